@@ -91,6 +91,10 @@ foreach helper, dependencies : helper_libraries
   endif
 endforeach
 
+# Static and unsanitized, so that it also runs inside stand-in container images.
+executable('test-app', 'tests/e2e/app/app.c', dependencies: libc, link_args: ['-static', '-s'], pie: false,
+  override_options: ['b_sanitize=none'], build_by_default: false)
+
 if get_option('tests')
   under_test = {
     'link_with': archives['keeper'] + archives['fetch'] + archives['proxy'] + archives['core'],
