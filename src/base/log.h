@@ -1,0 +1,31 @@
+/* The agent's log, on standard error. One call is one line and one write, from any thread.
+ * Control characters are escaped, so users' text cannot forge a line. Never log a secret. */
+#pragma once
+
+#include "base/mem.h"
+
+enum log_level {
+    LOG_TRACE,
+    LOG_DEBUG,
+    LOG_INFO,
+    LOG_WARN,
+    LOG_ERROR,
+    LOG_OFF
+};
+
+extern enum log_level log_threshold;
+
+/* Takes a level's name in any case. */
+bool log_level_parse(const char *name, enum log_level *out);
+const char *log_level_name(enum log_level level);
+
+void log_write(enum log_level level, const char *part, const char *format, ...) PRINTF(3, 4);
+
+/* `part` names who speaks: log_info("registry", "wrote %s", id). The arguments are not evaluated
+ * when the level is off. */
+#define log_at(level, ...) ((level) >= log_threshold ? log_write(level, __VA_ARGS__) : (void)0)
+#define log_trace(...) log_at(LOG_TRACE, __VA_ARGS__)
+#define log_debug(...) log_at(LOG_DEBUG, __VA_ARGS__)
+#define log_info(...) log_at(LOG_INFO, __VA_ARGS__)
+#define log_warn(...) log_at(LOG_WARN, __VA_ARGS__)
+#define log_error(...) log_at(LOG_ERROR, __VA_ARGS__)
