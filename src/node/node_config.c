@@ -1,0 +1,174 @@
+#include "node/node_config.h"
+
+#include "base/address.h"
+
+#define AT(member) offsetof(struct reserved_config, member)
+static const struct field reserved_fields[] = {
+    {"CPU", "cpu", &type_int, AT(cpu)},
+    {"Cores", "cores", &type_string, AT(cores)},
+    {"MemoryMB", "memory", &type_int, AT(memory_mb)},
+    {"DiskMB", "disk", &type_int, AT(disk_mb)},
+    {"ReservedPorts", "reserved_ports", &type_string, AT(ports)},
+    {0},
+};
+#undef AT
+static const struct type type_reserved = STRUCT_TYPE(struct reserved_config, reserved_fields);
+
+#define AT(member) offsetof(struct host_volume_config, member)
+static const struct field volume_fields[] = {
+    {"Name", "name", &type_string, AT(name), .flags = FIELD_LABEL},
+    {"Path", "path", &type_string, AT(path), .flags = FIELD_REQUIRED},
+    {"ReadOnly", "read_only", &type_bool, AT(read_only)},
+    {0},
+};
+#undef AT
+static const struct type type_volume_config = STRUCT_TYPE(struct host_volume_config, volume_fields);
+
+#define AT(member) offsetof(struct host_network_config, member)
+static const struct field network_fields[] = {
+    {"Name", "name", &type_string, AT(name), .flags = FIELD_LABEL},
+    {"CIDR", "cidr", &type_string, AT(cidr)},
+    {"Interface", "interface", &type_string, AT(interface)},
+    {"ReservedPorts", "reserved_ports", &type_string, AT(reserved_ports)},
+    {0},
+};
+#undef AT
+static const struct type type_network_config = STRUCT_TYPE(struct host_network_config, network_fields);
+
+#define AT(member) offsetof(struct server_join_config, member)
+static const struct field join_fields[] = {
+    {"RetryJoin", "retry_join", &type_strlist, AT(retry_join)},
+    {"StartJoin", "start_join", &type_strlist, AT(start_join)},
+    {"RetryMaxAttempts", "retry_max", &type_int, AT(retry_max)},
+    {"RetryInterval", "retry_interval", &type_duration, AT(retry_interval)},
+    {0},
+};
+#undef AT
+static const struct type type_join = STRUCT_TYPE(struct server_join_config, join_fields);
+
+#define AT(member) offsetof(struct artifact_config, member)
+static const struct field artifact_fields[] = {
+    {"HTTPReadTimeout", "http_read_timeout", &type_duration, AT(http_read_timeout), .flags = FIELD_OPTIONAL,
+     .fallback = "30m"},
+    {"HTTPMaxSize", "http_max_size", &type_string, AT(http_max_size), .fallback = "100GB"},
+    {"GitTimeout", "git_timeout", &type_duration, AT(git_timeout), .flags = FIELD_OPTIONAL,
+     .fallback = "30m"},
+    {"DecompressionSizeLimit", "decompression_size_limit", &type_string, AT(decompression_size_limit),
+     .fallback = "100GB"},
+    {"DecompressionFileCountLimit", "decompression_file_count_limit", &type_int,
+     AT(decompression_file_count_limit), .flags = FIELD_OPTIONAL, .fallback = "4096"},
+    {"SetEnvironmentVariables", "set_environment_variables", &type_string, AT(set_environment_variables)},
+    {0},
+};
+#undef AT
+static const struct type type_artifact_config =
+    STRUCT_TYPE_WITH_UNSET(struct artifact_config, artifact_fields);
+
+#define AT(member) offsetof(struct template_config, member)
+static const struct field template_fields[] = {
+    {"FunctionDenylist", "function_denylist", &type_strlist, AT(function_denylist), .flags = FIELD_OPTIONAL,
+     .fallback = "[\"plugin\", \"writeToFile\"]"},
+    {"DisableSandbox", "disable_file_sandbox", &type_bool, AT(disable_file_sandbox)},
+    {0},
+};
+#undef AT
+static const struct type type_template_config =
+    STRUCT_TYPE_WITH_UNSET(struct template_config, template_fields);
+
+#define AT(member) offsetof(struct node_config, member)
+static const struct field config_fields[] = {
+    {"Enabled", "enabled", &type_bool, AT(enabled)},
+    {"StateDir", "state_dir", &type_string, AT(state_dir)},
+    {"AllocDir", "alloc_dir", &type_string, AT(alloc_dir)},
+    {"Servers", "servers", &type_strlist, AT(servers)},
+    {"ServerJoin", "server_join", &type_join, AT(server_join), .flags = FIELD_BLOCK},
+    {"NodeClass", "node_class", &type_string, AT(node_class)},
+    {"NodePool", "node_pool", &type_string, AT(node_pool), .fallback = "default"},
+    {"Meta", "meta", &type_strmap, AT(meta), .flags = FIELD_BLOCK},
+    {"Options", "options", &type_strmap, AT(options), .flags = FIELD_BLOCK},
+    {"ChrootEnv", "chroot_env", &type_strmap, AT(chroot_env), .flags = FIELD_BLOCK},
+    {"NetworkInterface", "network_interface", &type_string, AT(network_interface)},
+    {"NetworkSpeed", "network_speed", &type_int, AT(network_speed), .fallback = "1000"},
+    {"CpuCompute", "cpu_total_compute", &type_int, AT(cpu_total_compute)},
+    {"MemoryMB", "memory_total_mb", &type_int, AT(memory_total_mb)},
+    {"DiskTotalMB", "disk_total_mb", &type_int, AT(disk_total_mb)},
+    {"DiskFreeMB", "disk_free_mb", &type_int, AT(disk_free_mb)},
+    {"MinDynamicPort", "min_dynamic_port", &type_int, AT(min_dynamic_port), .fallback = "20000"},
+    {"MaxDynamicPort", "max_dynamic_port", &type_int, AT(max_dynamic_port), .fallback = "32000"},
+    {"Reserved", "reserved", &type_reserved, AT(reserved), .flags = FIELD_BLOCK},
+    {"HostVolumes", "host_volume", LIST_OF(&type_volume_config), AT(host_volumes), .flags = FIELD_BLOCK},
+    {"HostNetworks", "host_network", LIST_OF(&type_network_config), AT(host_networks), .flags = FIELD_BLOCK},
+    {"MaxKillTimeout", "max_kill_timeout", &type_duration, AT(max_kill_timeout), .fallback = "30s"},
+    {"DisableRemoteExec", "disable_remote_exec", &type_bool, AT(disable_remote_exec)},
+    {"GCMaxAllocs", "gc_max_allocs", &type_int, AT(gc_max_allocs), .fallback = "50"},
+    {"CNIPath", "cni_path", &type_string, AT(cni_path), .fallback = "/opt/cni/bin:/usr/lib/cni"},
+    {"CNIConfigDir", "cni_config_dir", &type_string, AT(cni_config_dir), .fallback = "/opt/cni/config"},
+    {"BridgeNetworkName", "bridge_network_name", &type_string, AT(bridge_network_name), .fallback = "muster"},
+    {"BridgeNetworkSubnet", "bridge_network_subnet", &type_string, AT(bridge_network_subnet),
+     .fallback = "172.26.80.0/20"},
+    {"BridgeNetworkSubnetIPv6", "bridge_network_subnet_ipv6", &type_string, AT(bridge_network_subnet_ipv6)},
+    {"BridgeNetworkHairpinMode", "bridge_network_hairpin_mode", &type_bool, AT(bridge_network_hairpin_mode)},
+    {"Artifact", "artifact", &type_artifact_config, AT(artifact), .flags = FIELD_BLOCK},
+    {"TemplateConfig", "template", &type_template_config, AT(template), .flags = FIELD_BLOCK},
+    {0},
+};
+#undef AT
+const struct type type_node_config = STRUCT_TYPE(struct node_config, config_fields);
+
+const char *const node_config_ignored[] = {
+    "gc_interval",
+    "gc_disk_usage_threshold",
+    "gc_inode_usage_threshold",
+    "gc_parallel_destroys",
+    "no_host_uuid",
+    "cgroup_parent",
+    "reservable_cores",
+    "client_min_port",
+    "client_max_port",
+    "bind_wildcard_default_host_network",
+    "nomad_service_discovery",
+    "drain_on_shutdown",
+    NULL,
+};
+
+static int check_cidr(const char *setting, const char *text, struct error *err)
+{
+    struct cidr cidr;
+    if (text_is_empty(text) || cidr_parse(text, &cidr))
+        return 0;
+    return error_of_kind(err, ERROR_INVALID, "client: %s \"%s\" is not an address range such as 10.0.0.0/24",
+                         setting, text);
+}
+
+static int check_amounts(const struct node_config *config, struct error *err)
+{
+    const struct type *types[] = {&type_node_config, &type_reserved};
+    const void *blocks[] = {config, &config->reserved};
+    for (size_t i = 0; i < ARRAY_LEN(types); i++)
+        fields_each (field, types[i]) {
+            bool is_amount = field->type == &type_int || field->type == &type_duration;
+            if (is_amount && *(const int64_t *)field_in(blocks[i], field) < 0)
+                return error_of_kind(err, ERROR_INVALID, "client: %s must not be negative", field->hcl_name);
+        }
+    return 0;
+}
+
+int node_config_validate(const struct node_config *config, struct error *err)
+{
+    if (check_amounts(config, err) < 0)
+        return -1;
+    if (config->min_dynamic_port > config->max_dynamic_port || config->max_dynamic_port > UINT16_MAX)
+        return error_of_kind(
+            err, ERROR_INVALID,
+            "client: min_dynamic_port and max_dynamic_port must be in order, and at most 65535");
+    vec_each (volume, &config->host_volumes)
+        if (!text_starts_with(volume->path, "/"))
+            return error_of_kind(err, ERROR_INVALID, "client: host_volume \"%s\": the path must be absolute",
+                                 text_or_empty(volume->name));
+    vec_each (network, &config->host_networks)
+        if (check_cidr("the cidr of a host_network", network->cidr, err) < 0)
+            return -1;
+    if (check_cidr("bridge_network_subnet", config->bridge_network_subnet, err) < 0)
+        return -1;
+    return check_cidr("bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6, err);
+}
