@@ -1,0 +1,40 @@
+/* How to reach a Consul agent: Nomad's `consul` block, and the CONSUL_* variables. */
+#pragma once
+
+#include "base/error.h"
+#include "base/fields.h"
+
+struct consul_config {
+    uint64_t unset;
+    char *address; /* "host:port", "http://...", "https://..." or "unix:///path" */
+    char *token;
+    char *auth; /* "user:password" */
+    bool ssl;
+    bool verify_ssl;
+    char *ca_file;
+    char *ca_path;
+    char *cert_file;
+    char *key_file;
+    char *tls_server_name;
+    nanos timeout;
+
+    /* Protections that muster cannot give: consul_config_resolve refuses them. */
+    bool allow_unauthenticated;
+    char *namespace;
+
+    /* Nomad's settings that mean nothing here. */
+    bool auto_advertise, checks_use_advertise, client_auto_join, server_auto_join, share_ssl;
+    char *client_service_name, *client_http_check_name, *server_service_name, *server_http_check_name,
+        *server_serf_check_name, *server_rpc_check_name, *grpc_address, *grpc_ca_file;
+    struct strlist tags;
+};
+
+extern const struct type type_consul_config;
+
+/* The HCL names of the settings that have no effect, for a warning. Ends with NULL. */
+extern const char *const consul_config_unused[];
+
+/* Fills what the block left out from the environment (pass getenv), then from the defaults. With no
+ * block, start from a zeroed one and call fields_mark_unset on it first. */
+int consul_config_resolve(struct consul_config *config, char *(*variable)(const char *name),
+                          struct error *err);
