@@ -1,0 +1,41 @@
+/* A deployment: the way of one version of a service job to a verdict. */
+#pragma once
+
+#include "base/record.h"
+
+enum deployment_status {
+    DEPLOYMENT_RUNNING,
+    DEPLOYMENT_PAUSED,
+    DEPLOYMENT_FAILED,
+    DEPLOYMENT_SUCCESSFUL,
+    DEPLOYMENT_CANCELLED
+};
+
+struct deployment_group {
+    bool auto_revert, auto_promote, promoted;
+    nanos progress_deadline;
+    nanos require_progress_by; /* Wall-clock, so that it holds across restarts. 0 for no deadline. */
+    int64_t desired_total, desired_canaries;
+    int64_t placed, healthy, unhealthy;
+    struct strlist placed_canaries;
+};
+
+struct deployment {
+    struct record record;
+    char *id, *namespace, *job_id;
+    uint64_t job_version, job_modify_index, job_spec_modify_index, job_create_index;
+    MAP(struct deployment_group) groups;
+    enum deployment_status status;
+    char *status_description;
+    int64_t eval_priority;
+    nanos create_time, modify_time;
+};
+
+extern const struct type type_deployment, type_deployment_status, type_deployment_group;
+
+/* Running or paused. False for NULL. */
+bool deployment_is_active(const struct deployment *deployment);
+/* NULL when `deployment` is, or does not cover the group. */
+const struct deployment_group *deployment_group(const struct deployment *deployment, const char *name);
+bool deployment_group_awaits_promotion(const struct deployment_group *group);
+bool deployment_awaits_promotion(const struct deployment *deployment);
