@@ -1,0 +1,249 @@
+/* The back end for one server, and for a node: one file, one table, one checksum a record. */
+#include "store/backend.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "net/workers.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <string.h>
+
+#define FORMAT_VERSION 1
+#define APPLICATION_ID 1297437524 /* "MUST" */
+#define SPELL(number) SPELL_EXPANDED(number)
+#define SPELL_EXPANDED(number) #number
+
+struct sqlite_backend {
+    struct backend backend;
+    char *name;
+    sqlite3 *db;
+    bool has_schema;
+    enum sqlite_safety safety;
+    sqlite3_stmt *put, *remove, *set_index; /* Prepared by the first write. */
+
+    struct work work;
+    const struct batch *batches;
+    size_t count;
+    backend_done_fn *done;
+    void *context;
+    int result;
+    struct error error;
+};
+
+DEFINE_CLEANUP(finalize_statement, sqlite3_stmt, sqlite3_finalize)
+
+static int failure(sqlite3 *db, const char *doing, struct error *err)
+{
+    int code = sqlite3_errcode(db) & 0xff;
+    int cause = sqlite3_system_errno(db);
+    if (code == SQLITE_BUSY)
+        return error_of_kind(err, ERROR_CONFLICT, "another process has it open");
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return error_of_kind(
+            err, ERROR_INVALID,
+            "the file is damaged (%s). Put a backup in its place, or move it away to start empty",
+            sqlite3_errmsg(db));
+    if (cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+        return error_of_kind(err, ERROR_UNAVAILABLE, "%s: %s", doing, strerror(cause));
+    return error_of_kind(err, ERROR_UNAVAILABLE, "%s: %s", doing, sqlite3_errmsg(db));
+}
+
+static bool run(sqlite3 *db, const char *sql)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static bool prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement)
+{
+    return *statement || sqlite3_prepare_v2(db, sql, -1, statement, NULL) == SQLITE_OK;
+}
+
+static int read_number(sqlite3 *db, const char *sql, int64_t *out, struct error *err)
+{
+    AUTO(finalize_statement) sqlite3_stmt *statement = NULL;
+    if (!prepare(db, sql, &statement) || sqlite3_step(statement) != SQLITE_ROW)
+        return failure(db, "read", err);
+    *out = sqlite3_column_int64(statement, 0);
+    return 0;
+}
+
+static int64_t checksum(const char *key, const char *value, size_t len)
+{
+    return (int64_t)hash_keyed((const uint64_t[]){hash_add_text(0, key), 0}, value, len);
+}
+
+static int load(struct backend *backend, backend_record_fn *each, void *context, uint64_t *index,
+                struct error *err)
+{
+    struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
+    if (!self->has_schema)
+        return 0;
+    int64_t last_index = 0;
+    if (read_number(self->db, "SELECT max(last_index) FROM progress", &last_index, err) < 0)
+        return -1;
+    *index = (uint64_t)last_index;
+
+    AUTO(finalize_statement) sqlite3_stmt *rows = NULL;
+    int step =
+        prepare(self->db, "SELECT key, value, checksum FROM records", &rows) ? SQLITE_ROW : SQLITE_ERROR;
+    while (step == SQLITE_ROW && (step = sqlite3_step(rows)) == SQLITE_ROW) {
+        const char *key = text_or_empty((const char *)sqlite3_column_text(rows, 0));
+        const char *value = text_or_empty((const char *)sqlite3_column_text(rows, 1));
+        size_t len = (size_t)sqlite3_column_bytes(rows, 1);
+        bool whole = checksum(key, value, len) == sqlite3_column_int64(rows, 2);
+        if (each(context, key, value, len, whole ? NULL : "its checksum is wrong", err) < 0)
+            return -1;
+    }
+    return step == SQLITE_DONE ? 0 : failure(self->db, "read", err);
+}
+
+/* Nothing is written before the first batch, so a file that the load refuses stays untouched. */
+static bool prepare_to_write(struct sqlite_backend *self)
+{
+    static const char schema[] =
+        "BEGIN; CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL);"
+        "CREATE TABLE progress (last_index INTEGER NOT NULL); INSERT INTO progress VALUES (0);"
+        "PRAGMA application_id = " SPELL(APPLICATION_ID) "; PRAGMA user_version = " SPELL(
+            FORMAT_VERSION) "; COMMIT";
+    if (self->set_index)
+        return true;
+    if (!run(self->db,
+             self->safety == SQLITE_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = OFF") ||
+        !run(self->db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304"))
+        return false;
+    self->has_schema = self->has_schema || run(self->db, schema);
+    return self->has_schema &&
+           prepare(self->db,
+                   "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET value = ?2, "
+                   "checksum = ?3",
+                   &self->put) &&
+           prepare(self->db, "DELETE FROM records WHERE key = ?1", &self->remove) &&
+           prepare(self->db, "UPDATE progress SET last_index = ?1", &self->set_index);
+}
+
+static bool run_bound(sqlite3_stmt *statement)
+{
+    bool done = sqlite3_step(statement) == SQLITE_DONE;
+    sqlite3_reset(statement);
+    return done;
+}
+
+static bool write_change(struct sqlite_backend *self, const struct change *change)
+{
+    sqlite3_stmt *statement = change->after ? self->put : self->remove;
+    sqlite3_bind_text(statement, 1, change->key, -1, SQLITE_STATIC);
+    if (change->after) {
+        sqlite3_bind_text(statement, 2, change->stored.data, (int)change->stored.len, SQLITE_STATIC);
+        sqlite3_bind_int64(statement, 3, checksum(change->key, change->stored.data, change->stored.len));
+    }
+    return run_bound(statement);
+}
+
+static bool write_batches(struct sqlite_backend *self)
+{
+    if (!prepare_to_write(self) || !run(self->db, "BEGIN"))
+        return false;
+    for (const struct batch *batch = self->batches; batch < self->batches + self->count; batch++) {
+        vec_each (change, &batch->changes) {
+            if (!write_change(self, change))
+                return false;
+            sqlite3_bind_int64(self->set_index, 1, (int64_t)batch->index);
+        }
+    }
+    return run_bound(self->set_index) && run(self->db, "COMMIT");
+}
+
+static void write_on_worker(struct work *work)
+{
+    struct sqlite_backend *self = CONTAINER_OF(work, struct sqlite_backend, work);
+    self->result = 0;
+    if (write_batches(self))
+        return;
+    failure(self->db, "write", &self->error);
+    self->result = error_wrap(&self->error, "%s", self->name);
+    /* Should a failed commit have reached the log after all, the next one is written over it. */
+    run(self->db, "ROLLBACK");
+}
+
+static void on_worker_done(struct work *work)
+{
+    struct sqlite_backend *self = CONTAINER_OF(work, struct sqlite_backend, work);
+    self->done(self->context, self->result < 0 ? &self->error : NULL);
+}
+
+static void start_write(struct backend *backend, const struct batch *batches, size_t count,
+                        backend_done_fn *done, void *context)
+{
+    struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
+    self->batches = batches;
+    self->count = count;
+    self->done = done;
+    self->context = context;
+    work_submit(&self->work, WORK_SYNC, write_on_worker, on_worker_done);
+}
+
+static void close_backend(struct backend *backend)
+{
+    struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
+    if (self->db && !self->set_index)
+        sqlite3_db_config(self->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_finalize(self->put);
+    sqlite3_finalize(self->remove);
+    sqlite3_finalize(self->set_index);
+    sqlite3_close(self->db);
+    free(self->name);
+    free(self);
+}
+
+static int check_format(struct sqlite_backend *self, struct error *err)
+{
+    int64_t application = 0;
+    int64_t version = 0;
+    int64_t tables = 0;
+    if (read_number(self->db, "PRAGMA application_id", &application, err) < 0 ||
+        read_number(self->db, "PRAGMA user_version", &version, err) < 0 ||
+        read_number(self->db, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
+        return -1;
+    self->has_schema = tables > 0;
+    if (self->has_schema && application != APPLICATION_ID)
+        return error_of_kind(err, ERROR_INVALID,
+                             "it is not muster's. Move it away, or choose another data_dir");
+    if (version > FORMAT_VERSION)
+        return error_of_kind(err, ERROR_CONFLICT,
+                             "a newer muster wrote it (format version %lld, and this release knows %d). "
+                             "Nothing was changed: run that release again",
+                             (long long)version, FORMAT_VERSION);
+    return 0;
+}
+
+static int open_file(struct sqlite_backend *self, const char *path, struct error *err)
+{
+    /* Jobs hold secrets, and SQLite gives its log the permissions of this file. */
+    if (!text_equal(path, ":memory:")) {
+        AUTO(close_fd) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return error_errno(err, "open");
+    }
+    if (sqlite3_open_v2(path, &self->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return failure(self->db, "open", err);
+    /* Records are read from memory, so a cache would only hold them twice. */
+    sqlite3_db_config(self->db, SQLITE_DBCONFIG_LOOKASIDE, NULL, 0, 0);
+    if (!run(self->db, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -256"))
+        return failure(self->db, "open", err);
+    return check_format(self, err);
+}
+
+struct backend *sqlite_backend_open(const char *path, enum sqlite_safety safety, struct error *err)
+{
+    static const struct backend_ops ops = {load, start_write, close_backend};
+    struct sqlite_backend *self = NEW(struct sqlite_backend);
+    self->name = text_format("database \"%s\"", path);
+    self->backend = (struct backend){&ops, self->name};
+    self->safety = safety;
+    if (open_file(self, path, err) == 0)
+        return &self->backend;
+    error_wrap(err, "%s", self->name);
+    close_backend(&self->backend);
+    return NULL;
+}

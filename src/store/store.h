@@ -1,0 +1,56 @@
+/* Makes a state durable, and tells of its changes.
+ *
+ * There are two views. Writers decide on the pending one, which has every committed batch at once.
+ * Readers and acknowledgements use the durable one, so nobody outside sees a write that is later
+ * lost. Batches committed in one turn of the loop, or during one sync, share the next sync.
+ * Use from the loop thread only. */
+#pragma once
+
+#include "base/list.h"
+#include "state/batch.h"
+#include "store/backend.h"
+#include "store/waiter.h"
+
+struct store;
+
+/* Takes the back end, and loads everything from it. `tables` ends with NULL. A damaged record is
+ * logged and left out; one that a newer release wrote fails the whole, and nothing is changed. */
+struct store *store_open(struct backend *backend, const struct table *const *tables, struct error *err);
+/* Finishes the writes under way, but calls nobody back. */
+void store_close(struct store *store);
+
+const struct state *store_pending(const struct store *store);
+const struct state *store_durable(const struct store *store);
+/* The keys of the records that could not be loaded. */
+const struct strlist *store_damaged(const struct store *store);
+
+/* `err` is NULL when the batch is durable, and in the durable view. Otherwise it has been taken out
+ * of the pending view again, with every batch after it. */
+typedef void store_done_fn(void *context, uint64_t index, const struct error *err);
+
+/* Applies the batch to the pending view and empties it. `done`, which may be NULL, is called once,
+ * in commit order, and never before this returns. An empty batch writes nothing, and is done when
+ * those before it are. Fails, without calling `done`, only for a batch past the limits. */
+int store_commit(struct store *store, struct batch *batch, store_done_fn *done, void *context,
+                 struct error *err);
+
+/* No `done` is called with this context any more. The batches are still written. */
+void store_forget(struct store *store, const void *context);
+
+struct store_observer {
+    /* Optional. Called inside store_commit, and with the reversed batch when one is taken out again.
+     * It must not commit: defer that. Work that it defers shares the batch's sync. */
+    void (*pending)(struct store_observer *observer, const struct batch *batch);
+    /* Optional. Called for each batch once it is in the durable view, before its `done`. */
+    void (*durable)(struct store_observer *observer, const struct batch *batch);
+    struct link link;
+};
+
+/* The caller owns the observer. Harmless to remove twice. */
+void store_observe(struct store *store, struct store_observer *observer);
+void store_unobserve(struct store_observer *observer);
+
+/* Has the waiter woken by the next durable change to a record that state_find would give for these
+ * arguments, before or after the change. NO_KEY is the whole table. */
+void store_watch(struct store *store, struct waiter *waiter, const struct table *table, int index,
+                 struct key key);
