@@ -95,7 +95,8 @@ struct docker_config {
     int64_t cpu_cfs_period, memory_hard_limit, pids_limit, shm_size;
 };
 
-extern const struct type type_raw_exec_config, type_exec_config, type_proxy_config, type_docker_config;
+extern const struct type type_raw_exec_config, type_exec_config, type_proxy_config, type_docker_config,
+    type_docker_logging;
 
 /* For validation, before interpolation: adds a message for each unknown key (with a suggestion),
  * missing key and value that cannot fit. A string with ${...} in it fits anything. Adds nothing for
@@ -106,6 +107,9 @@ void driver_config_check(const char *driver, const struct value *config,
 /* Decodes an interpolated config into a zeroed struct of one of the types above, with its defaults.
  * On failure (ERROR_INVALID) the struct is cleared. */
 int driver_config_decode(const struct type *type, const struct value *config, void *out, struct error *err);
+
+/* For pid_mode and ipc_mode of exec, named by `key`: "private", "host" or empty. */
+int namespace_mode_check(const char *key, const char *mode, struct error *err);
 
 /* ---- The agent's plugin blocks. Each type is the content of `config { }`. ---- */
 
