@@ -111,6 +111,16 @@ int driver_config_decode(const struct type *type, const struct value *config, vo
 /* For pid_mode and ipc_mode of exec, named by `key`: "private", "host" or empty. */
 int namespace_mode_check(const char *key, const char *mode, struct error *err);
 
+/* ---- What a driver reports ---- */
+
+/* For address_mode = "driver". */
+struct driver_network {
+    char *address;         /* Bare; IPv6 with advertise_ipv6_address. Empty when the container has none. */
+    bool auto_advertise;   /* address_mode = "auto" should use it too. */
+    MAP(int64_t) port_map; /* Label to the port inside the container. */
+};
+extern const struct type type_driver_network;
+
 /* ---- The agent's plugin blocks. Each type is the content of `config { }`. ---- */
 
 struct raw_exec_plugin {

@@ -188,3 +188,13 @@ static const struct field docker_config_fields[] = {
 };
 #undef AT
 const struct type type_docker_config = STRUCT_TYPE(struct docker_config, docker_config_fields);
+
+#define AT(member) offsetof(struct driver_network, member)
+static const struct field driver_network_fields[] = {
+    {"IP", NULL, &type_string, AT(address)},
+    {"AutoAdvertise", NULL, &type_bool, AT(auto_advertise)},
+    {"PortMap", NULL, MAP_TO(&type_int), AT(port_map)},
+    {0},
+};
+#undef AT
+const struct type type_driver_network = STRUCT_TYPE(struct driver_network, driver_network_fields);

@@ -112,14 +112,6 @@ struct run_request {
     } network;
 };
 
-/* For address_mode = "driver". */
-struct driver_network {
-    char *address;         /* Bare; IPv6 with advertise_ipv6_address. Empty when the container has none. */
-    bool auto_advertise;   /* address_mode = "auto" should use it too. */
-    MAP(int64_t) port_map; /* Label to the port inside the container. */
-};
-extern const struct type type_driver_network;
-
 struct run_start {
     nanos time;      /* On the wall clock. */
     nanos monotonic; /* The same moment on clock_monotonic(). */
