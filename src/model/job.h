@@ -17,6 +17,7 @@
 enum {
     JOB_MAX_BYTES = 1 << 20,
     JOB_MAX_ALLOCATIONS = 100000,
+    JOB_NAME_MAX = 240, /* Bytes. A task's log files add a suffix, and a file's name holds 255. */
 };
 
 enum job_type {
@@ -107,7 +108,7 @@ struct job {
     struct buf payload;
 
     /* The server's bookkeeping, which job_equal ignores. */
-    bool stop;
+    bool stop; /* Compare it yourself: submitting a stopped job again starts it. */
     char *nomad_token_id;
     enum job_status status;
     char *status_description;

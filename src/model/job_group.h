@@ -60,7 +60,8 @@ struct task_group {
 const struct task *group_find_task(const struct task_group *group, const char *name);
 enum network_mode group_network_mode(const struct task_group *group);
 
-/* What one allocation of a canonical group needs. */
+/* What one allocation of a canonical group needs at its peak. As in Nomad, tasks that run only before or
+ * after the main ones do not add to them. */
 struct group_needs {
     int64_t cpu, cores, memory_mb;
     int64_t memory_max_mb; /* A task without memory_max counts with its memory. */

@@ -80,6 +80,7 @@ struct scaling_policy {
     char *id;
     char *namespace;
     struct strmap target;
+    uint64_t create_index, modify_index;
 };
 
 extern const struct type type_restart_policy, type_reschedule_policy, type_update_strategy,
