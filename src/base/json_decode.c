@@ -122,6 +122,12 @@ static bool find_member(const struct type *type, void *object, const char *key, 
     return false;
 }
 
+/* Go programs send "" for a choice that they leave open. */
+static bool is_blank_choice(const struct type *type, const struct buf *text)
+{
+    return type->kind == TYPE_ENUM && text->len == 0 && *type->names[0];
+}
+
 static void decode_struct(struct decoder *decoder, const struct type *type, void *object,
                           const struct path *path)
 {
@@ -141,7 +147,8 @@ static void decode_struct(struct decoder *decoder, const struct type *type, void
         void *member = field_in(found.owner, found.field);
         type_clear(found.field->type, member);
         decode(decoder, found.field->type, member, &(struct path){path, found.field->json_name});
-        field_mark_given(found.owner_type, found.owner, member);
+        if (!is_blank_choice(found.field->type, &decoder->scratch))
+            field_mark_given(found.owner_type, found.owner, member);
     }
 }
 
