@@ -170,6 +170,7 @@ static const struct field allocation_fields[] = {
     {"AllocModifyIndex", NULL, &type_uint, AT(alloc_modify_index)},
     {"ClientStatus", NULL, &type_client_status, AT(client_status)},
     {"ClientDescription", NULL, &type_string, AT(client_description)},
+    {"MayStillRun", NULL, &type_bool, AT(may_still_run), .flags = FIELD_INTERNAL},
     {"TaskStates", NULL, &type_task_states, AT(task_states), .flags = FIELD_NULL_IF_EMPTY},
     {"NetworkStatus", NULL, POINTER_TO(&type_network_status), AT(network_status)},
     {"DeploymentID", NULL, &type_string, AT(deployment_id)},
@@ -200,6 +201,23 @@ bool allocation_has_ended(const struct allocation *allocation)
 bool allocation_is_terminal(const struct allocation *allocation)
 {
     return allocation->desired_status != DESIRED_RUN || allocation_has_ended(allocation);
+}
+
+bool allocation_holds_resources(const struct allocation *allocation)
+{
+    return !allocation_has_ended(allocation) || allocation->may_still_run;
+}
+
+bool allocation_is_held_back(const struct allocation *allocation)
+{
+    return allocation->waits_for.len > 0;
+}
+
+bool allocation_is_serving(const struct allocation *allocation, nanos now)
+{
+    return allocation->desired_status == DESIRED_RUN && allocation->client_status == CLIENT_RUNNING &&
+           allocation->restart_slot_until <= now &&
+           (text_is_empty(allocation->deployment_id) || allocation_verdict(allocation) == VERDICT_HEALTHY);
 }
 
 int64_t allocation_index(const struct allocation *allocation)

@@ -144,6 +144,7 @@ struct allocation {
 
     enum client_status client_status;
     char *client_description;
+    bool may_still_run; /* It is lost, and its node has not yet confirmed the end. */
     struct task_states task_states;
     struct network_status *network_status;
 
@@ -168,6 +169,13 @@ bool client_status_has_ended(enum client_status status);
 bool allocation_has_ended(const struct allocation *allocation);
 /* Told to stop, or ended. */
 bool allocation_is_terminal(const struct allocation *allocation);
+
+/* Its ports and resources are taken until its node has reported the end. */
+bool allocation_holds_resources(const struct allocation *allocation);
+/* It waits for others to end, so its node has never heard of it. */
+bool allocation_is_held_back(const struct allocation *allocation);
+/* As far as the servers know it is up, so that stopping it would use some of its group's budget. */
+bool allocation_is_serving(const struct allocation *allocation, nanos now);
 
 /* The number in its name: NOMAD_ALLOC_INDEX. */
 int64_t allocation_index(const struct allocation *allocation);

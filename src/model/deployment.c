@@ -15,6 +15,7 @@ static const struct field group_fields[] = {
     {"PlacedAllocs", NULL, &type_int, AT(placed)},
     {"HealthyAllocs", NULL, &type_int, AT(healthy)},
     {"UnhealthyAllocs", NULL, &type_int, AT(unhealthy)},
+    {"HasDeferredWork", NULL, &type_bool, AT(has_deferred_work), .flags = FIELD_INTERNAL},
     {"PlacedCanaries", NULL, &type_strlist, AT(placed_canaries), .flags = FIELD_NULL_IF_EMPTY},
     {0},
 };
@@ -64,4 +65,50 @@ bool deployment_awaits_promotion(const struct deployment *deployment)
         if (deployment_group_awaits_promotion(&group->value))
             return true;
     return false;
+}
+
+void deployment_group_extend(struct deployment_group *group, nanos now)
+{
+    if (group->progress_deadline > 0)
+        group->require_progress_by = nanos_add(now, group->progress_deadline);
+}
+
+/* Whether it has all the healthy allocations that it can have without a promotion. */
+static bool group_is_ready(const struct deployment_group *group)
+{
+    return group->healthy >=
+           (deployment_group_awaits_promotion(group) ? group->desired_canaries : group->desired_total);
+}
+
+enum deployment_move deployment_next_move(const struct deployment *deployment, nanos *due)
+{
+    *due = NANOS_NEVER;
+    if (deployment->status != DEPLOYMENT_RUNNING)
+        return DEPLOYMENT_DO_NOTHING;
+
+    bool all_ready = true, promotes_itself = true;
+    nanos deadline = NANOS_NEVER;
+    vec_each (entry, &deployment->groups) {
+        const struct deployment_group *group = &entry->value;
+        if (group->unhealthy > 0 && group->progress_deadline == 0) {
+            *due = 0;
+            return DEPLOYMENT_DO_FAIL_UNHEALTHY;
+        }
+        if (deployment_group_awaits_promotion(group)) {
+            promotes_itself = promotes_itself && group->auto_promote && group_is_ready(group);
+        }
+        if (group_is_ready(group))
+            continue;
+        all_ready = false;
+        if (group->require_progress_by)
+            deadline = MIN(deadline, group->require_progress_by);
+    }
+
+    bool awaits_promotion = deployment_awaits_promotion(deployment);
+    if (awaits_promotion ? promotes_itself : all_ready) {
+        *due = 0;
+        return awaits_promotion ? DEPLOYMENT_DO_PROMOTE : DEPLOYMENT_DO_SUCCEED;
+    }
+    *due = deadline;
+    return deadline == NANOS_NEVER ? DEPLOYMENT_DO_NOTHING : DEPLOYMENT_DO_FAIL_LATE;
 }

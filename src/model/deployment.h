@@ -16,7 +16,9 @@ struct deployment_group {
     nanos progress_deadline;
     nanos require_progress_by; /* Wall-clock, so that it holds across restarts. 0 for no deadline. */
     int64_t desired_total, desired_canaries;
-    int64_t placed, healthy, unhealthy;
+    int64_t placed, unhealthy; /* Ever. */
+    int64_t healthy;           /* And still running. */
+    bool has_deferred_work;    /* The scheduler has more to do once an allocation is healthy. */
     struct strlist placed_canaries;
 };
 
@@ -39,3 +41,18 @@ bool deployment_is_active(const struct deployment *deployment);
 const struct deployment_group *deployment_group(const struct deployment *deployment, const char *name);
 bool deployment_group_awaits_promotion(const struct deployment_group *group);
 bool deployment_awaits_promotion(const struct deployment *deployment);
+
+/* Gives the group its whole progress deadline anew. */
+void deployment_group_extend(struct deployment_group *group, nanos now);
+
+enum deployment_move {
+    DEPLOYMENT_DO_NOTHING,
+    DEPLOYMENT_DO_SUCCEED,
+    DEPLOYMENT_DO_PROMOTE,
+    DEPLOYMENT_DO_FAIL_UNHEALTHY,
+    DEPLOYMENT_DO_FAIL_LATE,
+};
+
+/* What comes next if nothing else happens, and when: 0 for at once, NANOS_NEVER for nothing. It follows
+ * from the record alone, so a restart changes neither. */
+enum deployment_move deployment_next_move(const struct deployment *deployment, nanos *due);

@@ -1,9 +1,5 @@
 #include "model/listing.h"
 
-#include "model/job.h"
-
-const struct type type_listing_status = ENUM_TYPE("pending", "running", "dead");
-
 #define AT(member) offsetof(struct scaling_event, member)
 static const struct field scaling_event_fields[] = {
     {"Time", NULL, &type_int, AT(time)},
@@ -27,7 +23,7 @@ static const struct field listing_fields[] = {
     {"ID", NULL, &type_string, AT(id)},
     {"Job", NULL, SHARED(&type_job), AT(job), .flags = FIELD_NOT_STORED | FIELD_NOT_COMPARED},
     {"JobIndex", NULL, &type_uint, AT(job_index)},
-    {"Status", NULL, &type_listing_status, AT(status)},
+    {"Status", NULL, &type_job_status, AT(status)},
     {"StatusTime", NULL, &type_int, AT(status_time)},
     {"ScalingEvents", NULL, MAP_TO(&type_scaling_events), AT(scaling_events)},
     RECORD_FIELDS,
@@ -83,3 +79,19 @@ static const struct field submission_fields[] = {
 };
 #undef AT
 const struct type type_job_submission = STRUCT_TYPE(struct job_submission, submission_fields);
+
+struct job *listing_show(const struct listing *listing, const struct job *version)
+{
+    struct job *shown = record_edit(version);
+    shown->status = listing->status;
+    shown->record.create_index = listing->record.create_index;
+    shown->record.modify_index = version->job_modify_index == listing->job_index
+                                     ? listing->record.modify_index
+                                     : version->record.modify_index;
+    return shown;
+}
+
+bool listing_has_version(const struct listing *listing, uint64_t job_index)
+{
+    return listing && job_index >= listing->record.create_index;
+}

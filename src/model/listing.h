@@ -4,15 +4,7 @@
  * records, so that a change of status never rewrites it. */
 #pragma once
 
-#include "base/record.h"
-
-struct job;
-
-enum listing_status {
-    LISTING_PENDING,
-    LISTING_RUNNING,
-    LISTING_DEAD
-};
+#include "model/job.h"
 
 struct scaling_event {
     nanos time;
@@ -34,7 +26,7 @@ struct listing {
     char *namespace, *id;
     const struct job *job; /* The current version, restored by `job_index` as an allocation's is. */
     uint64_t job_index;
-    enum listing_status status;
+    enum job_status status;
     nanos status_time;
     MAP(struct scaling_events) scaling_events; /* By group. */
 };
@@ -62,5 +54,12 @@ struct job_submission {
     uint64_t version, job_index;
 };
 
-extern const struct type type_listing, type_listing_status, type_scaling_event, type_scaling_events,
-    type_group_summary, type_job_summary, type_job_submission;
+extern const struct type type_listing, type_scaling_event, type_scaling_events, type_group_summary,
+    type_job_summary, type_job_submission;
+
+/* A version as the API shows it, with the job's status and CreateIndex. The caller owns the copy. */
+struct job *listing_show(const struct listing *listing, const struct job *version);
+
+/* Whether that version belongs to this job, and not to an earlier one of its name that was purged.
+ * False for a NULL listing. */
+bool listing_has_version(const struct listing *listing, uint64_t job_index);
