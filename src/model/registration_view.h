@@ -11,6 +11,7 @@ struct task_view {
     const struct task *task;
     bool running;   /* Its process is alive, as far as the node knows. */
     bool withdrawn; /* It is about to be stopped or restarted, so its services go first. */
+    bool finished;  /* It has ended, and no restart is due. */
     /* Monotonic time of its latest Started event, and 0 before the first. A new value is a new run. */
     nanos started_at;
     const struct driver_network *network; /* May be NULL. */
