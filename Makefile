@@ -1,26 +1,47 @@
 # The project's commands; docs/testing.md describes them. Meson and Ninja do the building.
 
-.PHONY: all dev unit e2e fuzz clean
-MAKEFLAGS += --no-print-directory
+.PHONY: all dev install clean deps demo test unit e2e fuzz bench lint format
 .NOTPARALLEL:
 
+PREFIX ?= /usr/local
 # Debian's Python, which sees the packages that `make deps` installs.
 PYTHON ?= /usr/bin/python3
 SECONDS ?= 60
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
-WORKERS ?= $(shell echo $$((2 * $$(nproc))))
+WORKERS ?= $(shell echo $$((3 * $$(nproc))))
+
+helpers = $(patsubst src/%/main.c,muster-%,$(wildcard src/keeper/main.c src/fetch/main.c src/proxy/main.c))
 
 all:
 	@scripts/build release
-	@for program in muster muster-keeper muster-fetch muster-proxy; do \
-	    test ! -e build/release/$$program || ln -sf release/$$program build/$$program; done
+	@ln -sf $(addprefix release/,muster $(helpers)) build/
 
 dev:
 	@scripts/build dev
 
+install: all
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' build/muster
+	install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' $(addprefix build/,$(helpers))
+
+clean:
+	rm -rf build
+
+deps:
+	@scripts/deps
+
+demo:
+	@scripts/deps build
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) scripts/demo.py build/muster
+
+# Goes on if something cannot be installed: the tests that need it say so.
+test:
+	@scripts/deps || true
+	@$(PYTHON) -u scripts/run_tests.py -n $(WORKERS)
+
 unit:
 	@scripts/build dev unit-tests
-	@build/dev/unit-tests $(T)
+	@set -f; build/dev/unit-tests $(T)
 
 e2e: export MUSTER_BUILD ?= dev
 e2e:
@@ -30,5 +51,13 @@ e2e:
 fuzz:
 	@scripts/fuzz '$(T)' $(SECONDS)
 
-clean:
-	rm -rf build
+bench: export MUSTER_BUILD = release
+bench: deps
+	@scripts/build release all test-app
+	@PYTHONPATH=bench:tests/e2e $(PYTHON) -u -m runner $(T)
+
+lint:
+	@$(PYTHON) scripts/lint.py $(FILES)
+
+format:
+	@$(PYTHON) scripts/lint.py --format $(FILES)

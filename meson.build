@@ -80,14 +80,13 @@ endforeach
 
 if fs.exists('src/cli/main.c')
   executable('muster', 'src/cli/main.c', link_with: archives['core'], dependencies: libraries,
-    implicit_include_directories: false, install: true)
+    implicit_include_directories: false)
 endif
 foreach helper, dependencies : helper_libraries
   main = 'src' / helper / 'main.c'
   if fs.exists(main)
     executable('muster-' + helper, main, link_with: archives[helper] + archives['core'],
-      dependencies: dependencies, implicit_include_directories: false,
-      install: true, install_dir: 'libexec/muster')
+      dependencies: dependencies, implicit_include_directories: false)
   endif
 endforeach
 
@@ -106,13 +105,9 @@ if get_option('tests')
     kwargs: under_test)
 
   # Without libFuzzer, a target is linked to a main() that replays saved inputs.
-  fuzzers = []
   foreach path : sources['fuzz']
-    fuzzers += executable(fs.stem(path), path, get_option('libfuzzer') ? [] : ['tests/fuzz/replay.c'],
+    executable(fs.stem(path), path, get_option('libfuzzer') ? [] : ['tests/fuzz/replay.c'],
       link_args: get_option('libfuzzer') ? ['-fsanitize=fuzzer'] : [],
       dependencies: fetch_libraries, kwargs: under_test)
   endforeach
-  if fuzzers.length() > 0
-    alias_target('fuzzers', fuzzers)
-  endif
 endif

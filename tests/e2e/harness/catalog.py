@@ -32,6 +32,7 @@ class Watcher:
         self.errors: list[Exception] = []
         self._api = api
         self._path = path
+        self._watching = True
         threading.Thread(target=self._watch, daemon=True).start()
         wait_for(lambda: self.answers, f"a first answer to {path}", interval=0.01)
 
@@ -45,9 +46,13 @@ class Watcher:
 
         return wait_for(latest, f"{count} instances in {self._path}", timeout)
 
+    def stop(self) -> None:
+        """Asks no more. The query that it holds may still be answered."""
+        self._watching = False
+
     def _watch(self) -> None:
         index = 0
-        while True:
+        while self._watching:
             try:
                 response = self._api.succeed("GET", f"{self._path}&index={index}&wait=30s")
             except NOT_YET as error:

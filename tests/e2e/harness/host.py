@@ -79,9 +79,9 @@ def run_on_host(work: Callable[[], T], timeout: float, with_cgroups: bool = Fals
             result, error = pickle.load(outcome)
         except EOFError:
             raise HostError(f"the host crashed, or was still busy after {timeout:g} s") from None
-        if error:
-            raise error
-        return result
+    if error:
+        raise error
+    return result
 
 
 def _call(function: str, *arguments: object) -> None:
