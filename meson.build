@@ -36,6 +36,10 @@ if get_option('b_sanitize') == 'none'
 else
   # Line tables are all that a sanitizer's report needs, and they are much quicker to build.
   add_project_arguments('-fno-sanitize-recover=all', get_option('debug') ? [] : ['-g1'], language: 'c')
+  if cc.get_id() == 'gcc'
+    # As a shared library beside ASan, UBSan ignores log_path, and a daemon's report would be lost.
+    add_project_link_arguments('-static-libasan', '-static-libubsan', language: 'c')
+  endif
   if find_program('ld.lld', required: false).found()
     add_project_link_arguments('-fuse-ld=lld', language: 'c')
   endif

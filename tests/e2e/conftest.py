@@ -11,6 +11,7 @@ from harness import ROOT, App, Consul, ConsulProxy, Docker, Muster, Nomad, Regis
 from harness.host import HostError, require_root, run_on_host
 from harness.paths import LOGS, SANITIZER_REPORTS, scratch
 
+TEST_SECONDS = 180
 SETUP_AND_TEARDOWN_SECONDS = 180
 LOG_LINES_SHOWN = 60
 
@@ -72,6 +73,13 @@ def clean_ending(request):
         pytest.fail("\n".join(reports), pytrace=False)
 
 
+def pytest_itemcollected(item):
+    """The timer has to run in the forked test, not in the process that waits for it."""
+    marker = item.get_closest_marker("timeout")
+    seconds = marker.args[0] if marker else TEST_SECONDS
+    item.add_marker(pytest.mark.timeout(seconds, method="signal", func_only=True), append=False)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item):
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
@@ -85,8 +93,7 @@ def pytest_runtest_protocol(item):
 
 def reports_from_host(item):
     config = item.config
-    marker = item.get_closest_marker("timeout")
-    timeout = float(marker.args[0] if marker else config.getini("timeout"))
+    timeout = item.get_closest_marker("timeout").args[0]
     with_cgroups = "docker" in item.fixturenames or item.get_closest_marker("cgroups") is not None
     try:
         reports = run_on_host(lambda: run_test(item), timeout + SETUP_AND_TEARDOWN_SECONDS, with_cgroups)
