@@ -21,7 +21,7 @@ dev:
 
 install: all
 	install -D -t '$(DESTDIR)$(PREFIX)/bin' build/muster
-	install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' $(addprefix build/,$(helpers))
+	for helper in $(helpers); do install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' build/$$helper || exit; done
 
 clean:
 	rm -rf build
