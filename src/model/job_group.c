@@ -43,7 +43,7 @@ static const struct field group_consul_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_group_consul = STRUCT_TYPE(struct group_consul, group_consul_fields);
+const struct type type_group_consul = STRUCT_TYPE(struct group_consul, group_consul_fields);
 
 #define AT(member) offsetof(struct task_group, member)
 static const struct field task_group_fields[] = {

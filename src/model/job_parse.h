@@ -1,6 +1,7 @@
 /* Reading a job from the text of a file. */
 #pragma once
 
+#include "lang/hcl/hcl.h"
 #include "model/job.h"
 
 enum job_format {
@@ -13,13 +14,7 @@ enum job_format {
 /* Everything is borrowed. Zeroed, it reads a self-contained job and touches no file. */
 struct job_parse_options {
     enum job_format format;
-    struct strmap variables;             /* From -var. */
-    struct strmap environment_variables; /* From NOMAD_VAR_*, without that prefix. */
-    const struct source *variable_files;
-    size_t variable_file_count;
-    bool allow_undeclared_variables; /* -hcl2-strict=false */
-    /* The files, time and randomness that HCL's functions see (lang/hcl). May be NULL. */
-    const struct hcl_host *host;
+    struct hcl_options hcl; /* Variables, and access to files. `format` decides its version. */
 };
 
 /* Gives the job as written, which `job run -output` prints: not yet canonical. The source holds the

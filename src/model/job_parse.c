@@ -1,0 +1,115 @@
+#include "model/job_parse.h"
+
+#include "base/json.h"
+#include "base/utf8.h"
+#include "model/job_hcl.h"
+#include "model/job_origin.h"
+
+#include <string.h>
+
+struct wrapped_job {
+    struct job *job;
+};
+static const struct field wrapped_job_fields[] = {{"Job", NULL, SHARED(&type_job), 0}, {0}};
+static const struct type type_wrapped_job = STRUCT_TYPE(struct wrapped_job, wrapped_job_fields);
+
+/* What the outermost keys of a JSON text say about it. */
+struct json_outline {
+    bool is_api_job; /* Rather than HCL in JSON's syntax, whose key is "job" in lower case. */
+    bool is_wrapped;
+    size_t job_start;
+};
+
+static struct json_outline outline_json(const struct source *source)
+{
+    struct json_outline outline = {0};
+    AUTO(buf_clear) struct buf key = {0};
+    struct json_reader reader;
+    json_reader_start(&reader, source->text, source->len);
+    if (json_peek(&reader) != JSON_OBJECT || !json_enter(&reader, JSON_OBJECT))
+        return outline;
+    while (json_next_key(&reader, &key)) {
+        const char *name = buf_text(&key);
+        outline.is_api_job |=
+            text_equal(name, "Job") || text_equal_nocase(name, "ID") || text_equal_nocase(name, "TaskGroups");
+        if (text_equal_nocase(name, "Job") && json_peek(&reader) == JSON_OBJECT) {
+            outline.is_wrapped = true;
+            outline.job_start = reader.at;
+        }
+        json_skip(&reader);
+    }
+    return outline;
+}
+
+static struct job *parse_json(struct job_origin *origin, struct json_outline outline,
+                              struct diagnostics *diagnostics)
+{
+    origin->is_json = true;
+    origin->json_start = outline.job_start;
+    struct wrapped_job wrapped = {0};
+    if (outline.is_wrapped)
+        json_decode_source(&type_wrapped_job, &origin->source, 0, &wrapped, diagnostics);
+    else if (json_decode_source(SHARED(&type_job), &origin->source, 0, &wrapped.job, diagnostics) == 0 &&
+             !wrapped.job)
+        diagnostics_error(diagnostics, (struct span){&origin->source}, "expected a job, and found null");
+    return wrapped.job;
+}
+
+static struct job *parse_hcl(struct job_origin *origin, const struct hcl_options *options,
+                             struct diagnostics *diagnostics)
+{
+    size_t errors_before = diagnostics->errors;
+    AUTO(unref_record) struct job *job = record_new(&type_job);
+    hcl_body_clear(&origin->file);
+    hcl_read(&origin->source, options, &origin->file, diagnostics);
+    origin->job_body = job_decode_hcl(&origin->file, job, diagnostics);
+    return diagnostics->errors == errors_before ? TAKE(job) : NULL;
+}
+
+/* HCL1 leaves ${var.x} as text, so it "accepts" a file whose only fault is a misspelt variable. */
+static void suggest_hcl1(struct job_origin *origin, struct diagnostics *diagnostics)
+{
+    AUTO(diagnostics_clear) struct diagnostics ignored = {0};
+    if (strstr(origin->source.text, "${var.") || strstr(origin->source.text, "${local."))
+        return;
+    AUTO(unref_record) struct job *job = parse_hcl(origin, &(struct hcl_options){.version = HCL_1}, &ignored);
+    if (job)
+        diagnostics_error(diagnostics, (struct span){0},
+                          "%s is not valid HCL2, but HCL1 accepts it: correct the above, or pass -hcl1",
+                          origin->name);
+}
+
+static struct job *parse(struct job_origin *origin, const struct job_parse_options *options,
+                         struct diagnostics *diagnostics)
+{
+    struct json_outline outline = outline_json(&origin->source);
+    if (options->format == JOB_FORMAT_JSON || (options->format == JOB_FORMAT_DETECT && outline.is_api_job))
+        return parse_json(origin, outline, diagnostics);
+
+    struct hcl_options hcl = options->hcl;
+    hcl.version = options->format == JOB_FORMAT_HCL1 ? HCL_1 : HCL_2;
+    struct job *job = parse_hcl(origin, &hcl, diagnostics);
+    if (!job && hcl.version == HCL_2)
+        suggest_hcl1(origin, diagnostics);
+    return job;
+}
+
+struct job *job_parse(const struct source *source, const struct job_parse_options *options,
+                      struct job_origin **origin_out, struct diagnostics *diagnostics)
+{
+    AUTO(free_job_origin) struct job_origin *origin = NEW(struct job_origin);
+    origin->name = text_dup(text_or(source->name, "input"));
+    if (source->len > JOB_MAX_BYTES) {
+        diagnostics_error(diagnostics, (struct span){0}, "%s is larger than the limit for a job file, 1 MiB",
+                          origin->name);
+        return NULL;
+    }
+    buf_add(&origin->text, source->text, source->len);
+    utf8_normalize_file(&origin->text);
+    origin->source = (struct source){origin->name, buf_text(&origin->text), origin->text.len};
+
+    struct job *job = parse(origin, options, diagnostics);
+    if (job && origin_out)
+        *origin_out = TAKE(origin);
+    return job;
+}
