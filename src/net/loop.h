@@ -16,7 +16,7 @@ void loop_run(void);
 void loop_stop(void);
 /* Waits for something to happen, and handles it. Never call it from a callback. */
 void loop_turn(void);
-/* Waits for the workers' jobs, closes idle client connections, and frees the loop. */
+/* Waits for the workers' jobs, drops what is still closing, and frees the loop. */
 void loop_finish(void);
 
 struct timer {
@@ -43,6 +43,8 @@ struct deferred {
  * sleeping, so work done in slices lets sockets and timers in between. */
 void defer(struct deferred *deferred, void (*call)(struct deferred *));
 void defer_cancel(struct deferred *deferred);
+/* Calls `call` once, in loop_finish: for a module that has something process-wide to release. */
+void defer_to_finish(struct deferred *deferred, void (*call)(struct deferred *));
 
 enum fd_event {
     FD_READABLE = 1 << 0, /* Also at the end of input, and on an error. */

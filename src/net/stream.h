@@ -25,6 +25,10 @@ struct net_failure {
     struct error error;
 };
 
+/* "<the layer> <peer>: <problem>". A NULL `problem` is the meaning of `code`, an errno that may be 0. */
+void net_failure_set(struct net_failure *failure, enum net_layer layer, const char *peer, int code,
+                     const char *problem);
+
 struct stream_target {
     const char *unix_path; /* If set, host and port are not used. */
     const char *host;      /* A name, or a bare address. Each of a name's addresses is tried in turn. */
@@ -75,6 +79,10 @@ void stream_write(struct stream *stream, const void *data, size_t len);
 size_t stream_unsent(const struct stream *stream);
 /* Tells the peer, after the output so far, that no more will come. Reading goes on. */
 void stream_end_output(struct stream *stream);
+
+/* For a user whose own deadline has passed, or who finds fault with a reply: fills in the layer that the
+ * stream has reached, and its peer. */
+void stream_blame(const struct stream *stream, int code, const char *problem, struct net_failure *failure);
 
 /* -1 until connected. For socket options, not for reading or writing. */
 int stream_fd(const struct stream *stream);

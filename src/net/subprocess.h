@@ -1,5 +1,6 @@
 /* Runs a short-lived helper program without blocking the loop. It is watched by pidfd, gets its own
- * process group and default signals, and inherits no descriptor but the three standard ones. */
+ * process group and default signals, and inherits no descriptor but the three standard ones. What it
+ * leaves running in that group is killed when it exits. */
 #pragma once
 
 #include "base/buf.h"
