@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 #include "base/text.h"
 
 #define HTTP_MAX_HEADER_BYTES ((size_t)64 * 1024)
@@ -28,13 +29,20 @@ struct http_pairs {
 };
 
 void http_pairs_add(struct http_pairs *pairs, const char *name, const char *value);
+/* Accepts NULL `more`. */
+void http_pairs_add_all(struct http_pairs *pairs, const struct http_pairs *more);
 void http_pairs_clear(struct http_pairs *pairs);
 /* The first value of a header, whatever the case of its name, or NULL. Accepts NULL `headers`. */
 const char *http_headers_get(const struct http_pairs *headers, const char *name);
+void http_headers_remove(struct http_pairs *headers, const char *name);
 /* Whether a comma-separated header, such as Connection, lists `token` in any case. */
 bool http_headers_list(const struct http_pairs *headers, const char *name, const char *token);
 /* False for a header that belongs to one connection or frames its body, which a proxy must not pass on. */
 bool http_header_is_end_to_end(const char *name);
+/* Whether the text can be a method, or a header's name. */
+bool http_is_token(const char *text);
+/* Adds a header's line, with spaces for the control characters in `value`. */
+void http_add_header(struct buf *out, const char *name, const char *value);
 
 /* Adds "?name=value" or "&name=value" to a path, escaped. A NULL value makes a bare flag. */
 void http_add_query(struct buf *target, const char *name, const char *value);
@@ -43,3 +51,5 @@ void http_add_path(struct buf *target, const char *path);
 
 /* "Not Found" */
 const char *http_status_text(int status);
+int http_status_of_error(enum error_kind kind);
+enum error_kind http_error_of_status(int status);

@@ -33,7 +33,7 @@ struct http_call_options {
     const char *method; /* NULL for GET. */
     const char *target; /* The path and query, escaped: see http_add_path and http_add_query. */
     const struct http_pairs *headers;
-    const char *content_type; /* NULL for application/json, when there is a body. */
+    const char *content_type; /* Of a body. NULL for application/json, and "" for none. */
     const void *body;
     size_t body_len;
 

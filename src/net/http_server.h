@@ -92,8 +92,6 @@ void http_reply_json(struct http_request *request, const struct type *type, cons
 void http_reply_json_buf(struct http_request *request, int status, struct buf *json);
 /* The message as text, with the status of its kind: 500, 400, 404, 409, 403, 413 or 503. */
 void http_reply_error(struct http_request *request, const struct error *err);
-int http_status_of_error(enum error_kind kind);
-enum error_kind http_error_of_status(int status);
 
 /* Keeps the request open after the handler returns. If the client hangs up or the server closes first,
  * `cancelled` runs, and the request is gone when it returns; it must not reply. Holding again replaces
@@ -105,8 +103,8 @@ void http_hold(struct http_request *request, void (*cancelled)(void *context), v
  * after its headers. */
 void http_stream_start(struct http_request *request, int status, const char *content_type,
                        void (*refill)(void *context), void (*cancelled)(void *context), void *context);
-/* Always takes the data. False means that 64 KiB or more are unsent: stop until `refill`. A writer that
- * carries on regardless is cancelled at 16 MiB. */
+/* Always takes the data. False means that 64 KiB were written since the last `refill`: wait for the next. A
+ * writer that carries on regardless is cancelled at 16 MiB. */
 bool http_stream_write(struct http_request *request, const void *data, size_t len);
 bool http_stream_has_room(const struct http_request *request);
 void http_stream_end(struct http_request *request);

@@ -118,7 +118,7 @@ static void update_reading(struct stream *stream)
 
 static bool take_news(struct stream *stream, enum news news)
 {
-    if (stream->freed || !(stream->news & news))
+    if (stream->freed || !stream->handler || !(stream->news & news))
         return false;
     stream->news &= ~(unsigned)news;
     return true;
@@ -366,7 +366,10 @@ void stream_set_handler(struct stream *stream, const struct stream_handler *hand
 {
     stream->handler = handler;
     stream->context = context;
-    add_news(stream, NEWS_INPUT | (stream->input_ended ? NEWS_END : 0));
+    unsigned news =
+        stream->news | (input_len(stream) ? NEWS_INPUT : 0) | (stream->input_ended ? NEWS_END : 0);
+    if (news)
+        add_news(stream, news);
 }
 
 const char *stream_input(struct stream *stream, size_t *len)

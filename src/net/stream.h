@@ -57,7 +57,8 @@ struct stream *stream_connect(const struct stream_target *target, const struct s
                               void *context);
 /* Takes over a connected socket. With `tls`, it is the server's side of a handshake. */
 struct stream *stream_adopt(int fd, struct tls *tls, const struct stream_handler *handler, void *context);
-/* For a new owner. Input that is waiting, and an end that has come, are announced to it. */
+/* For a new owner. Input that is waiting, and an end that has come, are announced to it. A NULL
+ * `handler`, here or above, holds all news until there is one. */
 void stream_set_handler(struct stream *stream, const struct stream_handler *handler, void *context);
 
 /* Drops unsent output. Accepts NULL. */

@@ -30,7 +30,8 @@ struct websocket *websocket_connect(struct http_client *client, const char *targ
                                     const struct http_pairs *headers, const struct websocket_handler *handler,
                                     void *context);
 
-/* Both always take the message. False means that 64 KiB or more are unsent: stop until `drained`. */
+/* Both always take the message. False means that 64 KiB were sent since the last `drained`: wait for the
+ * next. */
 bool websocket_send_text(struct websocket *socket, const char *text, size_t len);
 bool websocket_send_binary(struct websocket *socket, const void *data, size_t len);
 /* Stops reading. Messages that were already read may still come. */

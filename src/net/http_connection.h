@@ -1,0 +1,85 @@
+/* The inside of the HTTP server, shared by its files. */
+#pragma once
+
+#include "base/dict.h"
+#include "net/http_reader.h"
+#include "net/loop.h"
+#include "net/router.h"
+
+struct http_server {
+    struct http_server_options options; /* Its pointers lead to the copies below. */
+    struct strlist allowed_hosts;
+    struct http_pairs reply_headers;
+    struct listener *listener;
+    VEC(struct mount) mounts;
+    struct list connections;
+    struct dict connections_by_client; /* A size_t for each address, if there is a limit. */
+};
+
+enum exchange_state {
+    EXCHANGE_HANDLING,
+    EXCHANGE_HELD,
+    EXCHANGE_STREAMING,
+    EXCHANGE_ENDED,
+};
+
+/* A request and its reply. Once ended, it is freed from the loop, so never under its handler. */
+struct exchange {
+    struct http_request request;
+    struct http_connection *connection;
+    enum exchange_state state;
+    void *route_context;
+    struct http_pairs reply_headers;
+    bool is_head, is_http_1_1;
+    void (*cancelled)(void *context);
+    void (*refill)(void *context);
+    void *context;
+};
+
+struct http_connection {
+    struct link link;
+    struct http_server *server;
+    struct stream *stream; /* NULL after an upgrade. */
+    struct ip peer;
+    bool counted;
+
+    struct http_reader *reader; /* While a request is coming in. */
+    struct exchange *exchange;
+    struct deferred advance;
+    struct timer timer;
+
+    uint64_t written, written_at_drain, sent_at_last_look;
+    bool last_request; /* Close after this reply. */
+    bool input_ended;
+    bool broken; /* Close without delay or courtesy. */
+};
+
+static inline struct exchange *exchange_of(const struct http_request *request)
+{
+    return CONTAINER_OF(request, struct exchange, request);
+}
+
+/* http_connection.c */
+struct http_connection *connection_open(struct http_server *server, struct stream *stream,
+                                        const struct ip *peer);
+/* Cancels its request, if one is open. */
+void connection_free(struct http_connection *connection);
+/* Replies without a request, and closes. */
+void connection_refuse(struct http_connection *connection, int status, const char *message);
+void connection_write(struct http_connection *connection, const void *data, size_t len);
+/* Has the loop come back to the connection, after a change to its flags or its exchange's state. */
+void connection_changed(struct http_connection *connection);
+
+/* http_server.c */
+void server_forget_client(struct http_server *server, const struct ip *peer);
+
+/* http_guards.c: ERROR_DENIED for a request that the listener's options forbid. */
+int server_check_guards(const struct http_server_options *options, const struct http_request *request,
+                        struct error *err);
+
+/* http_request.c: takes the message from the reader, even when it fails on the target. */
+int request_fill(struct http_request *request, struct http_reader *reader, struct error *err);
+void request_clear(struct http_request *request);
+
+/* router.c: afterwards the exchange is held, streaming or ended. */
+void route_exchange(struct exchange *exchange);
