@@ -24,6 +24,13 @@ char *json_encode_text(const struct type *type, const void *value, unsigned flag
 void json_write(struct json_writer *writer, const struct type *type, const void *value);
 /* Only the members of a struct, into an object that is already open. */
 void json_write_members(struct json_writer *writer, const struct type *type, const void *object);
+/* The same, with just the named members, or with all but those. */
+#define json_write_only(writer, type, object, ...) \
+    json_write_chosen(writer, type, object, true, (const char *const[]){__VA_ARGS__, NULL})
+#define json_write_except(writer, type, object, ...) \
+    json_write_chosen(writer, type, object, false, (const char *const[]){__VA_ARGS__, NULL})
+void json_write_chosen(struct json_writer *writer, const struct type *type, const void *object, bool keep,
+                       const char *const *names);
 
 /* Decodes into a zeroed value. Keys match in any case, null means absent, and of a repeated key the
  * last wins. On failure (ERROR_INVALID, naming the line, column and path) the value is cleared. */

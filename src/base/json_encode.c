@@ -33,27 +33,43 @@ static void write_value(struct json_writer *writer, const struct value *value)
     }
 }
 
-void json_write_members(struct json_writer *writer, const struct type *type, const void *object)
+static void write_member(struct json_writer *writer, const struct type *type, const void *object,
+                         const struct field *field)
 {
     bool internal = writer->flags & JSON_INTERNAL;
-    unsigned hidden = FIELD_ALIAS | (internal ? FIELD_NOT_STORED : FIELD_INTERNAL);
+    const void *member = field_in(object, field);
+    if (field->flags & (FIELD_ALIAS | (internal ? FIELD_NOT_STORED : FIELD_INTERNAL)))
+        return;
+    if (field->flags & FIELD_INLINE) {
+        json_write_members(writer, field->type, member);
+        return;
+    }
+    bool minds_empty = internal || field->flags & (FIELD_OMIT_EMPTY | FIELD_NULL_IF_EMPTY);
+    bool empty = minds_empty && type_is_empty(field->type, member);
+    if (empty && (internal || field->flags & FIELD_OMIT_EMPTY))
+        return;
+    json_key(writer, field->json_name);
+    if (empty || (field->flags & FIELD_OPTIONAL && field_is_unset(type, object, member)))
+        json_null(writer);
+    else
+        json_write(writer, field->type, member);
+}
+
+void json_write_members(struct json_writer *writer, const struct type *type, const void *object)
+{
+    fields_each (field, type)
+        write_member(writer, type, object, field);
+}
+
+void json_write_chosen(struct json_writer *writer, const struct type *type, const void *object, bool keep,
+                       const char *const *names)
+{
     fields_each (field, type) {
-        const void *member = field_in(object, field);
-        if (field->flags & hidden)
-            continue;
-        if (field->flags & FIELD_INLINE) {
-            json_write_members(writer, field->type, member);
-            continue;
-        }
-        bool minds_empty = internal || field->flags & (FIELD_OMIT_EMPTY | FIELD_NULL_IF_EMPTY);
-        bool empty = minds_empty && type_is_empty(field->type, member);
-        if (empty && (internal || field->flags & FIELD_OMIT_EMPTY))
-            continue;
-        json_key(writer, field->json_name);
-        if (empty || (field->flags & FIELD_OPTIONAL && field_is_unset(type, object, member)))
-            json_null(writer);
-        else
-            json_write(writer, field->type, member);
+        const char *const *name = names;
+        while (*name && !text_equal(*name, field->json_name))
+            name++;
+        if ((*name != NULL) == keep)
+            write_member(writer, type, object, field);
     }
 }
 

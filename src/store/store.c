@@ -48,6 +48,11 @@ const struct state *store_durable(const struct store *store)
     return store->durable;
 }
 
+bool store_is_failing(const struct store *store)
+{
+    return store->failing;
+}
+
 const struct strlist *store_damaged(const struct store *store)
 {
     return &store->damaged;
