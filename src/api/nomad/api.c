@@ -1,0 +1,41 @@
+#include "api/nomad/api.h"
+
+#define ROUTES(table) extern const struct route table[];
+#include "api/nomad/routes.def"
+#undef ROUTES
+
+const char *request_namespace(const struct http_request *request)
+{
+    return text_or(http_query(request, "namespace"), "default");
+}
+
+void set_index_headers(struct http_request *request, uint64_t index)
+{
+    http_set_header_uint(request, "X-Nomad-Index", index);
+    http_set_header(request, "X-Nomad-KnownLeader", "true");
+    http_set_header(request, "X-Nomad-LastContact", "0");
+}
+
+bool require_server(struct http_request *request, const struct nomad_api *api)
+{
+    if (!api->server)
+        http_reply_text(request, 501, "this agent is not a server: send the request to one");
+    return api->server != NULL;
+}
+
+static bool admit(struct http_request *request, void *context)
+{
+    const struct nomad_api *api = context;
+    const char *region = text_or(http_query(request, "region"), api->region);
+    if (text_equal(region, api->region))
+        return true;
+    http_reply_text(request, 500, "No path to region \"%s\": this is region \"%s\"", region, api->region);
+    return false;
+}
+
+void nomad_api_mount(struct http_server *http, struct nomad_api *api)
+{
+#define ROUTES(table) http_server_mount(http, &(struct mount){table, api, admit, api});
+#include "api/nomad/routes.def"
+#undef ROUTES
+}

@@ -1,0 +1,42 @@
+/* Nomad's HTTP API. Each feature keeps a table of routes in its own file, and names it in routes.def. */
+#pragma once
+
+#include "net/router.h"
+
+/* What a caller must be allowed, in the words of Nomad's ACL policies. */
+enum nomad_permission {
+    MAY_ANYONE,
+    MAY_LIST_JOBS,
+    MAY_PARSE_JOB,
+    MAY_READ_JOB,
+    MAY_SUBMIT_JOB,
+    MAY_SCALE_JOB,
+    MAY_DISPATCH_JOB,
+    MAY_READ_LOGS,
+    MAY_READ_FS,
+    MAY_EXEC,
+    MAY_CHANGE_ALLOCATION,
+    MAY_READ_NODE,
+    MAY_WRITE_NODE,
+    MAY_READ_AGENT,
+    MAY_MANAGE,
+};
+
+/* Every handler's context. The agent owns it, and all in it. */
+struct nomad_api {
+    struct server *server;     /* NULL on an agent that is only a node. */
+    struct node_runtime *node; /* NULL on one that is only a server. */
+    bool node_has_joined;
+    const char *name, *region, *datacenter;
+    const char *rpc_address; /* As advertised: "host:port". */
+    const struct type *config_type;
+    const void *config;
+};
+
+void nomad_api_mount(struct http_server *http, struct nomad_api *api);
+
+/* The `namespace` parameter, or "default". Lists also take "*". */
+const char *request_namespace(const struct http_request *request);
+void set_index_headers(struct http_request *request, uint64_t index);
+/* False when it has replied that this agent is no server. */
+bool require_server(struct http_request *request, const struct nomad_api *api);

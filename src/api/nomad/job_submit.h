@@ -1,0 +1,9 @@
+/* What the routes that change a job share. */
+#pragma once
+
+#include "api/nomad/writing.h"
+
+/* Adds JobModifyIndex and Warnings. */
+void answer_for_job(const struct writing *writing, struct json_writer *json);
+/* 0 stands for the job's own. */
+int check_eval_priority(int64_t priority, struct error *err);

@@ -1,0 +1,91 @@
+/* Lists of records: namespaces, prefixes and pages. */
+#include "api/nomad/reading.h"
+
+#include <string.h>
+
+static const char *namespace_of(const struct list_kind *kind, const void *record)
+{
+    return pointer_target((const char *)record + kind->namespace_offset);
+}
+
+static bool is_wanted(const struct reading *reading, const struct list_kind *kind, const void *record)
+{
+    return !kind->wanted || kind->wanted(reading, record);
+}
+
+static void write_item(struct reading *reading, const struct list_kind *kind, const void *record)
+{
+    if (kind->write)
+        kind->write(reading, record);
+    else
+        json_write(reading->json, kind->table->type, record);
+}
+
+void reading_list_of(struct reading *reading, const struct list_kind *kind, struct cursor cursor)
+{
+    json_begin_array(reading->json);
+    for (const void *record; (record = cursor_next(&cursor));)
+        if (is_wanted(reading, kind, record))
+            write_item(reading, kind, record);
+    json_end_array(reading->json);
+}
+
+/* A key is an ID, or a namespace and an ID; and a token is the key of the next page's first record. No
+ * namespace has a dot in its name. */
+static char *token_of(struct key key)
+{
+    return key.count == 1 ? text_dup(key.parts[0]) : text_format("%s.%s", key.parts[0], key.parts[1]);
+}
+
+static void seek_token(struct cursor *cursor, const char *token, bool has_namespace)
+{
+    AUTO(free_text) char *first = text_dup(token);
+    char *dot = has_namespace ? strchr(first, '.') : NULL;
+    if (dot)
+        *dot = '\0';
+    cursor_seek(cursor, dot ? KEY(first, dot + 1) : KEY(first));
+}
+
+static struct cursor start_of_page(struct reading *reading, const struct list_kind *kind, const char *prefix)
+{
+    struct cursor all = reading_find(reading, kind->table, BY_KEY, NO_KEY);
+    const void *first = cursor_first(all);
+    bool keyed_by_namespace = first && kind->table->keys[BY_KEY](first).count > 1;
+
+    struct cursor cursor = all;
+    if (!keyed_by_namespace)
+        cursor = state_find_prefix(reading->state, kind->table, BY_KEY, KEY(prefix));
+    else if (!text_equal(reading->namespace, "*"))
+        cursor = state_find_prefix(reading->state, kind->table, BY_KEY, KEY(reading->namespace, prefix));
+    const char *token = http_query(reading->request, "next_token");
+    if (!text_is_empty(token))
+        seek_token(&cursor, token, keyed_by_namespace);
+    return cursor;
+}
+
+int reading_list(struct reading *reading, const struct list_kind *kind, struct error *err)
+{
+    uint64_t per_page = 0;
+    if (http_query_as(reading->request, "per_page", &type_uint, &per_page, err) < 0)
+        return -1;
+    if (!text_is_empty(http_query(reading->request, "filter")))
+        return error_of_kind(err, ERROR_INVALID, "this list does not take a filter");
+    const char *prefix = text_or_empty(http_query(reading->request, "prefix"));
+    bool any_namespace = kind->namespace_offset == 0 || text_equal(reading->namespace, "*");
+
+    json_begin_array(reading->json);
+    uint64_t count = 0;
+    struct cursor cursor = start_of_page(reading, kind, prefix);
+    for (const void *record; !reading->next_token && (record = cursor_next(&cursor));) {
+        struct key key = kind->table->keys[BY_KEY](record);
+        if (!text_starts_with(key.parts[key.count - 1], prefix) || !is_wanted(reading, kind, record) ||
+            (!any_namespace && !text_equal(namespace_of(kind, record), reading->namespace)))
+            continue;
+        if (per_page > 0 && count++ == per_page)
+            reading->next_token = token_of(key);
+        else
+            write_item(reading, kind, record);
+    }
+    json_end_array(reading->json);
+    return 0;
+}

@@ -1,0 +1,87 @@
+#include "api/nomad/writing.h"
+
+int writing_check_id(const struct writing *writing, const char *body_id, struct error *err)
+{
+    if (text_is_empty(body_id) || !writing->id || text_equal(body_id, writing->id))
+        return 0;
+    return error_of_kind(err, ERROR_INVALID, "the ID in the body, \"%s\", does not match \"%s\" in the path",
+                         body_id, writing->id);
+}
+
+static void writing_free(struct writing *writing, const struct writer *writer)
+{
+    if (writer->body_type)
+        type_free(writer->body_type, writing->body);
+    free(writing->warnings);
+    free(writing->failure_text);
+    free(writing);
+}
+
+static void on_hang_up(void *context)
+{
+    struct writing *writing = context;
+    store_forget(server_store(writing->api->server), writing);
+    writing_free(writing, writing->request->route->data);
+}
+
+static void reply_with_outcome(const struct writing *writing, const struct writer *writer)
+{
+    AUTO(buf_clear) struct buf body = {0};
+    struct json_writer json = {.out = &body};
+    const char *evaluation = writing->outcome.eval_id.text;
+    json_begin_object(&json);
+    json_string(json_key(&json, "EvalID"), evaluation);
+    json_uint(json_key(&json, "EvalCreateIndex"), *evaluation ? writing->index : 0);
+    if (writer->answer)
+        writer->answer(writing, &json);
+    json_uint(json_key(&json, "Index"), writing->index);
+    json_end_object(&json);
+    set_index_headers(writing->request, writing->index);
+    http_reply_json_buf(writing->request, 200, &body);
+}
+
+static void on_durable(void *context, uint64_t index, const struct error *err)
+{
+    struct writing *writing = context;
+    const struct writer *writer = writing->request->route->data;
+    writing->index = index;
+    if (err)
+        http_reply_error(writing->request, err);
+    else
+        reply_with_outcome(writing, writer);
+    writing_free(writing, writer);
+}
+
+static int decode_body(struct writing *writing, const struct type *type, struct error *err)
+{
+    if (!type)
+        return 0;
+    const struct buf *body = &writing->request->body;
+    writing->body = mem_alloc(1, type->size);
+    if (json_decode(type, body->len ? body->data : "{}", body->len ? body->len : 2, 0, writing->body, err) <
+        0)
+        return error_wrap(err, "the request's body");
+    return 0;
+}
+
+void serve_write(struct http_request *request, void *context)
+{
+    const struct nomad_api *api = context;
+    if (!require_server(request, api))
+        return;
+    const struct writer *writer = request->route->data;
+    struct writing *writing = NEW(struct writing);
+    *writing = (struct writing){request, api, request_namespace(request), http_param(request, "id")};
+
+    AUTO(transaction_clear) struct transaction tx = server_begin(api->server);
+    struct error err = {0};
+    if (decode_body(writing, writer->body_type, &err) == 0 && writer->write(writing, &tx, &err) == 0 &&
+        server_commit(api->server, &tx, on_durable, writing, &err) == 0) {
+        http_hold(request, on_hang_up, writing);
+        return;
+    }
+    http_reply_text(request,
+                    writing->failure_status ? writing->failure_status : http_status_of_error(err.kind), "%s",
+                    text_or(writing->failure_text, err.message));
+    writing_free(writing, writer);
+}

@@ -1,0 +1,33 @@
+/* Writes: decode the body, make one transaction, and answer once it is durable. */
+#pragma once
+
+#include "api/nomad/api.h"
+#include "server/server.h"
+
+struct writing {
+    struct http_request *request;
+    const struct nomad_api *api;
+    const char *namespace;
+    const char *id; /* The route's, or NULL. */
+    void *body;     /* Of the writer's type. All unset when the request has none. */
+    struct outcome outcome;
+    char *warnings;
+    int failure_status; /* For a failure whose kind would give another status than Nomad's. */
+    char *failure_text; /* For one that may be longer than an error holds. */
+    uint64_t index;     /* The batch's. */
+};
+
+struct writer {
+    const struct type *body_type; /* NULL ignores the body. */
+    int (*write)(struct writing *writing, struct transaction *tx, struct error *err);
+    /* Adds members to the answer, which already has the evaluation and the index. May be NULL. */
+    void (*answer)(const struct writing *writing, struct json_writer *json);
+};
+
+void serve_write(struct http_request *request, void *context);
+
+/* The last two members of a route. */
+#define WRITE(...) serve_write, (&(const struct writer){__VA_ARGS__})
+
+/* Refuses a body that names another object than the route does. */
+int writing_check_id(const struct writing *writing, const char *body_id, struct error *err);
