@@ -1,0 +1,73 @@
+/* An agent's settings: Nomad's, and a few of muster's own. See docs/configuration.md. */
+#pragma once
+
+#include "base/address.h"
+#include "base/diagnostics.h"
+#include "catalog/config.h"
+#include "model/consul_config.h"
+#include "model/driver_config.h"
+#include "node/node_config.h"
+#include "server/server.h"
+
+struct ports_config {
+    int64_t http, rpc, serf;
+};
+
+struct addresses_config {
+    char *http, *rpc, *serf;
+};
+
+struct limits_config {
+    uint64_t unset;
+    int64_t http_max_conns_per_client;
+};
+
+/* The `server` block: what the wiring needs, around what the server itself does. */
+struct server_role_config {
+    bool enabled;
+    int64_t bootstrap_expect;
+    char *data_dir;
+    struct server_settings settings;
+};
+
+struct agent_config {
+    char *name, *region, *datacenter;
+    char *data_dir;
+    char *log_level;
+    char *bind_addr;
+    struct ports_config ports;
+    struct addresses_config addresses, advertise;
+    bool allow_unauthenticated;
+    struct strlist http_allowed_hosts;
+    struct strmap http_api_response_headers;
+    struct limits_config limits;
+
+    struct server_role_config server;
+    struct node_config client;
+    struct plugins_config plugins;
+    struct catalog_config catalog;
+    struct consul_config *consul; /* NULL without a `consul` block, until the configuration is resolved. */
+
+    /* Worked out from the rest. */
+    bool dev_mode;
+    struct ip http_ip, rpc_ip;
+};
+
+extern const struct type type_agent_config, type_server_role_config, type_limits_config;
+DEFINE_CLEAR(agent_config_clear, struct agent_config, type_agent_config)
+
+/* Where settings come from, weakest first. */
+struct config_inputs {
+    bool dev_mode;
+    struct strlist paths; /* Files, and directories of *.hcl and *.json files. */
+    struct strmap
+        settings; /* From flags, by path: "client.node_class". A list's items are comma-separated. */
+    struct strmap meta;
+};
+
+void config_inputs_clear(struct config_inputs *inputs);
+
+/* Reads, merges and checks everything into a zeroed struct, and reports every problem at once.
+ * The catalog's mode is left open only in dev mode, where it depends on whether a Consul answers. */
+int agent_config_load(const struct config_inputs *inputs, struct agent_config *config,
+                      struct diagnostics *diagnostics);

@@ -1,0 +1,168 @@
+#include "agent/config_check.h"
+
+#include "base/log.h"
+
+#include <ifaddrs.h>
+#include <limits.h>
+#include <net/if.h>
+#include <unistd.h>
+
+struct checker {
+    struct agent_config *config;
+    const struct config_files *files;
+    struct diagnostics *diagnostics;
+};
+
+#define refuse(checker, path, ...) \
+    diagnostics_error((checker)->diagnostics, config_files_where((checker)->files, path), __VA_ARGS__)
+
+static void check_port(struct checker *checker, const char *path, int64_t port)
+{
+    if (port < 0 || port > UINT16_MAX)
+        refuse(checker, path, "%s must be from 1 to 65535", path);
+}
+
+static void resolve_listener(struct checker *checker, const char *path, const char *own_address,
+                             struct ip *ip)
+{
+    const char *address = text_or(own_address, checker->config->bind_addr);
+    if (text_is_empty(own_address))
+        path = "bind_addr";
+    if (!ip_parse(text_equal(address, "localhost") ? "127.0.0.1" : address, ip))
+        refuse(checker, path, "%s must be an IP address, not \"%s\"", path, address);
+    else if (!ip_is_loopback(ip) && !checker->config->allow_unauthenticated)
+        refuse(checker, path,
+               "whoever reaches %s could run anything on this machine as the agent's user. Listen on "
+               "127.0.0.1, or, "
+               "if the network is trusted, add: allow_unauthenticated = true",
+               address);
+}
+
+/* The address that others are likeliest to reach, for a listener on all of them. */
+static struct ip outward_address(void)
+{
+    struct ip best = {.family = AF_INET, .bytes = {127, 0, 0, 1}};
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) < 0)
+        return best;
+    for (const struct ifaddrs *each = interfaces; each && ip_is_loopback(&best); each = each->ifa_next) {
+        struct ip ip;
+        if (each->ifa_flags & IFF_UP && ip_from_sockaddr(each->ifa_addr, &ip, NULL) && ip.family == AF_INET)
+            best = ip;
+    }
+    freeifaddrs(interfaces);
+    return best;
+}
+
+/* Leaves it as "host:port". */
+static void resolve_advertised(struct checker *checker, const char *path, char **address,
+                               const struct ip *bound, int64_t bound_port)
+{
+    if (text_is_empty(*address)) {
+        struct ip ip = ip_is_any(bound) ? outward_address() : *bound;
+        text_replace(address, host_port_join(ip_text(&ip).text, bound_port));
+        return;
+    }
+    AUTO(free_text) char *host = NULL;
+    uint16_t port = (uint16_t)bound_port;
+    if (!text_starts_with(*address, "{{") && host_port_split(*address, &host, &port) && *host)
+        text_replace(address, host_port_join(host, port));
+    else
+        refuse(checker, path, "%s must be a host, or a host and a port, not \"%s\"", path, *address);
+}
+
+static void resolve_addresses(struct checker *checker)
+{
+    struct agent_config *config = checker->config;
+    check_port(checker, "ports.http", config->ports.http);
+    check_port(checker, "ports.rpc", config->ports.rpc);
+    check_port(checker, "catalog.http_port", config->catalog.http_port);
+    check_port(checker, "catalog.dns_port", config->catalog.dns_port);
+    resolve_listener(checker, "addresses.http", config->addresses.http, &config->http_ip);
+    if (config->server.enabled)
+        resolve_listener(checker, "addresses.rpc", config->addresses.rpc, &config->rpc_ip);
+    else
+        config->rpc_ip = config->http_ip;
+    resolve_advertised(checker, "advertise.http", &config->advertise.http, &config->http_ip,
+                       config->ports.http);
+    resolve_advertised(checker, "advertise.rpc", &config->advertise.rpc, &config->rpc_ip, config->ports.rpc);
+    if (config->limits.http_max_conns_per_client < 0)
+        refuse(checker, "limits.http_max_conns_per_client", "a limit must not be negative");
+}
+
+static void check_directory(struct checker *checker, const char *path, const char *directory)
+{
+    if (!text_is_empty(directory) && *directory != '/')
+        refuse(checker, path, "%s must be an absolute path, not \"%s\"", path, directory);
+}
+
+static void check_roles(struct checker *checker)
+{
+    const struct agent_config *config = checker->config;
+    if (!config->server.enabled && !config->client.enabled)
+        refuse(checker, "server", "the agent has no role: enable `server`, `client` or both, or try -dev");
+    if (config->server.enabled && config->server.bootstrap_expect > 1)
+        refuse(checker, "server.bootstrap_expect",
+               "this server cannot join others, and would become a cluster of its own: run one server, with "
+               "bootstrap_expect = 1");
+    if (config->client.enabled && !config->server.enabled && config->client.servers.len == 0 &&
+        config->client.server_join.retry_join.len == 0 && config->client.server_join.start_join.len == 0)
+        refuse(checker, "client",
+               "the client has no server: add servers = [\"host:4647\"], or enable `server`");
+    if (text_is_empty(config->data_dir) && !config->dev_mode)
+        refuse(checker, "data_dir",
+               "the agent needs a place for its state, such as: data_dir = \"/var/lib/muster\"");
+    check_directory(checker, "data_dir", config->data_dir);
+    check_directory(checker, "server.data_dir", config->server.data_dir);
+    check_directory(checker, "client.state_dir", config->client.state_dir);
+    check_directory(checker, "client.alloc_dir", config->client.alloc_dir);
+}
+
+/* Comes before the defaults, which would hide what the `consul` block leaves to the environment. */
+static void resolve_registry(struct checker *checker)
+{
+    struct agent_config *config = checker->config;
+    if (config->catalog.mode == CATALOG_UNDECIDED) {
+        if (config->consul || !text_is_empty(getenv("CONSUL_HTTP_ADDR")))
+            config->catalog.mode = CATALOG_CONSUL;
+        else if (!config->dev_mode)
+            config->catalog.mode = CATALOG_BUILTIN;
+    }
+    if (!config->consul) {
+        config->consul = NEW(struct consul_config);
+        fields_mark_unset(&type_consul_config, config->consul);
+    }
+    struct error err;
+    if (consul_config_resolve(config->consul, getenv, &err) < 0)
+        refuse(checker, "consul", "%s", err.message);
+}
+
+static void check_client(struct checker *checker)
+{
+    struct agent_config *config = checker->config;
+    struct error err;
+    if (node_config_validate(&config->client, &err) < 0)
+        refuse(checker, "client", "%s", err.message);
+    if (plugins_config_apply_options(&config->plugins, &config->client.options, &err) < 0)
+        refuse(checker, "client.options", "%s", err.message);
+    if (plugins_config_check(&config->plugins, &err) < 0)
+        refuse(checker, "plugin", "%s", err.message);
+}
+
+void agent_config_resolve(struct agent_config *config, const struct config_files *files,
+                          struct diagnostics *diagnostics)
+{
+    struct checker checker = {config, files, diagnostics};
+    resolve_registry(&checker);
+    type_apply_defaults(&type_agent_config, config);
+
+    char host_name[HOST_NAME_MAX + 1] = "";
+    if (text_is_empty(config->name) && gethostname(host_name, sizeof host_name - 1) == 0)
+        text_set(&config->name, host_name);
+    if (!log_level_parse(config->log_level, &(enum log_level){0}))
+        refuse(&checker, "log_level", "log_level must be TRACE, DEBUG, INFO, WARN, ERROR or OFF, not \"%s\"",
+               config->log_level);
+    resolve_addresses(&checker);
+    check_roles(&checker);
+    check_client(&checker);
+}

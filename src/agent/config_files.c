@@ -1,0 +1,101 @@
+#include "agent/config_files.h"
+
+#include "agent/config_rules.h"
+#include "base/file.h"
+#include "base/utf8.h"
+#include "lang/hcl/hcl.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static void read_file(struct config_files *files, const char *path, struct agent_config *config,
+                      struct diagnostics *diagnostics)
+{
+    struct config_file *file = NEW(struct config_file);
+    vec_push(files, file);
+    file->name = text_dup(path);
+    struct error err;
+    if (file_read(path, HCL_FILE_MAX, &file->text, &err) < 0) {
+        diagnostics_error(diagnostics, (struct span){0}, "configuration: %s", err.message);
+        return;
+    }
+    utf8_normalize_file(&file->text);
+    file->source = (struct source){file->name, buf_text(&file->text), file->text.len};
+    hcl_read(&file->source, &(struct hcl_options){.version = HCL_1}, &file->body, diagnostics);
+
+    struct hcl_decoder decoder = {.diagnostics = diagnostics, .rules = config_rules, .merge = true};
+    hcl_decode(&decoder, &file->body, &type_agent_config, config);
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+/* Editors' backups and lock files are not. */
+static bool is_config_name(const char *name)
+{
+    return *name != '.' && *name != '#' && (text_ends_with(name, ".hcl") || text_ends_with(name, ".json"));
+}
+
+void config_files_read(struct config_files *files, const char *path, struct agent_config *config,
+                       struct diagnostics *diagnostics)
+{
+    if (!is_directory(path)) {
+        read_file(files, path, config, diagnostics);
+        return;
+    }
+    AUTO(strlist_clear) struct strlist names = {0};
+    struct error err;
+    if (directory_list(path, &names, &err) < 0) {
+        diagnostics_error(diagnostics, (struct span){0}, "configuration: %s", err.message);
+        return;
+    }
+    size_t known = files->len;
+    vec_each (name, &names) {
+        AUTO(free_text)
+        char *inside = text_format("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", *name);
+        if (is_config_name(*name) && !is_directory(inside))
+            read_file(files, inside, config, diagnostics);
+    }
+    if (files->len == known)
+        diagnostics_warn(diagnostics, (struct span){0}, "the directory \"%s\" has no .hcl or .json file",
+                         path);
+}
+
+void config_files_clear(struct config_files *files)
+{
+    vec_each (file, files) {
+        hcl_body_clear(&(*file)->body);
+        buf_clear(&(*file)->text);
+        free((*file)->name);
+        free(*file);
+    }
+    vec_clear(files);
+}
+
+static void find_last(const struct hcl_body *body, const char *path, struct span *found)
+{
+    const char *dot = strchr(path, '.');
+    AUTO(free_text) char *name = mem_dup(path, strcspn(path, "."));
+    const struct hcl_attribute *attribute = dot ? NULL : hcl_body_attribute(body, name);
+    if (attribute)
+        *found = attribute->value_span;
+    vec_each (block, &body->blocks) {
+        if (!text_equal(block->type, name))
+            continue;
+        if (dot)
+            find_last(&block->body, dot + 1, found);
+        else
+            *found = block->type_span;
+    }
+}
+
+struct span config_files_where(const struct config_files *files, const char *path)
+{
+    struct span found = {0};
+    vec_each (file, files)
+        find_last(&(*file)->body, path, &found);
+    return found;
+}

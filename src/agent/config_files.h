@@ -1,0 +1,24 @@
+/* Reads configuration files over one struct, and remembers where each setting came from. */
+#pragma once
+
+#include "agent/config.h"
+#include "lang/hcl/body.h"
+
+struct config_file {
+    char *name;
+    struct buf text;
+    struct source source;
+    struct hcl_body body;
+};
+
+struct config_files {
+    VEC_OF(struct config_file *);
+};
+
+/* `path` is a file or a directory. */
+void config_files_read(struct config_files *files, const char *path, struct agent_config *config,
+                       struct diagnostics *diagnostics);
+void config_files_clear(struct config_files *files);
+
+/* The place that gave a setting ("ports.http") or a block its last word; nowhere, if no file did. */
+struct span config_files_where(const struct config_files *files, const char *path);

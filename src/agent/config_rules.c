@@ -1,0 +1,205 @@
+#include "agent/config_rules.h"
+
+#include "agent/config.h"
+
+static const char *const agent_ignored[] = {
+    "autopilot",
+    "enable_debug",
+    "enable_syslog",
+    "leave_on_interrupt",
+    "leave_on_terminate",
+    "log_file",
+    "log_include_location",
+    "log_json",
+    "log_rotate_bytes",
+    "log_rotate_duration",
+    "log_rotate_max_files",
+    "plugin_dir",
+    "reporting",
+    "syslog_facility",
+    "telemetry",
+    "ui",
+    NULL,
+};
+
+static const char *const server_ignored[] = {
+    "acl_token_gc_threshold",
+    "authoritative_region",
+    "csi_plugin_gc_threshold",
+    "csi_volume_claim_gc_interval",
+    "csi_volume_claim_gc_threshold",
+    "default_scheduler_config",
+    "enable_event_broker",
+    "enabled_schedulers",
+    "encrypt",
+    "event_buffer_size",
+    "job_default_priority",
+    "job_max_priority",
+    "job_max_source_size",
+    "job_tracked_versions",
+    "license_path",
+    "non_voting_server",
+    "num_schedulers",
+    "plan_rejection_tracker",
+    "raft_boltdb",
+    "raft_multiplier",
+    "raft_protocol",
+    "raft_snapshot_interval",
+    "raft_snapshot_threshold",
+    "raft_trailing_logs",
+    "redundancy_zone",
+    "rejoin_after_leave",
+    "retry_interval",
+    "retry_max",
+    "root_key_gc_interval",
+    "root_key_gc_threshold",
+    "root_key_rotation_threshold",
+    "search",
+    "upgrade_version",
+    NULL,
+};
+
+static const char *const limits_ignored[] = {
+    "https_handshake_timeout",
+    "rpc_handshake_timeout",
+    "rpc_max_conns_per_client",
+    NULL,
+};
+
+static bool warn_if_listed(struct hcl_decoder *decoder, const char *const *names, const char *name,
+                           struct span where)
+{
+    for (; *names; names++) {
+        if (text_equal(*names, name)) {
+            diagnostics_warn(decoder->diagnostics, where, "\"%s\" has no effect in muster", name);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool agent_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                          UNUSED void *object)
+{
+    /* muster contacts nobody, whatever these say. */
+    if (text_equal(name, "disable_update_check") || text_equal(name, "disable_anonymous_signature"))
+        return true;
+    return warn_if_listed(decoder, agent_ignored, name, where);
+}
+
+static bool server_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                           UNUSED void *object)
+{
+    if (!text_equal(name, "server_join") && !text_equal(name, "retry_join") &&
+        !text_equal(name, "start_join"))
+        return warn_if_listed(decoder, server_ignored, name, where);
+    diagnostics_error(
+        decoder->diagnostics, where,
+        "this server cannot join others, and would become a cluster of its own: run one server, and "
+        "remove \"%s\"",
+        name);
+    return true;
+}
+
+static bool client_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                           UNUSED void *object)
+{
+    return warn_if_listed(decoder, node_config_ignored, name, where);
+}
+
+static bool limits_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                           UNUSED void *object)
+{
+    return warn_if_listed(decoder, limits_ignored, name, where);
+}
+
+static bool is_switched_on(const struct hcl_attribute *attribute)
+{
+    const struct value *value = &attribute->value;
+    bool on = true;
+    if (value->kind == VALUE_STRING)
+        text_to_bool(value->string, &on);
+    return value->kind == VALUE_BOOL ? value->boolean : on && value->kind != VALUE_NULL;
+}
+
+/* Switching off what muster does not do anyway needs no warning. */
+static void finish_consul(struct hcl_decoder *decoder, const struct hcl_body *body, UNUSED void *object)
+{
+    vec_each (attribute, &body->attributes)
+        if (is_switched_on(attribute))
+            warn_if_listed(decoder, consul_config_unused, attribute->name, attribute->name_span);
+}
+
+static void refuse_protection(struct hcl_decoder *decoder, const struct hcl_instance *block,
+                              UNUSED void *object)
+{
+    static const char *const switches[] = {"enabled", "http", "rpc"};
+    for (size_t i = 0; i < ARRAY_LEN(switches); i++) {
+        const struct hcl_attribute *attribute = hcl_body_attribute(block->body, switches[i]);
+        if (attribute && is_switched_on(attribute))
+            diagnostics_error(decoder->diagnostics, attribute->name_span,
+                              "muster does not support \"%s\", and will not run as though it did",
+                              block->type);
+    }
+}
+
+static void refuse_block(struct hcl_decoder *decoder, const struct hcl_instance *block, UNUSED void *object)
+{
+    diagnostics_error(decoder->diagnostics, block->body->span,
+                      "muster does not support \"%s\", and will not run as though it did", block->type);
+}
+
+static void decode_plugin_body(struct hcl_decoder *decoder, const struct hcl_body *body,
+                               const struct type *type, void *plugin)
+{
+    vec_each (attribute, &body->attributes) {
+        if (!warn_if_listed(decoder, (const char *const[]){"args", NULL}, attribute->name,
+                            attribute->name_span))
+            diagnostics_error(decoder->diagnostics, attribute->name_span,
+                              "a plugin's settings go in a \"config\" block, and \"%s\" is outside it",
+                              attribute->name);
+    }
+    vec_each (block, &body->blocks) {
+        if (text_equal(block->type, "config"))
+            hcl_decode(decoder, &block->body, type, plugin);
+        else
+            diagnostics_error(decoder->diagnostics, block->type_span,
+                              "unknown block \"%s\"; a plugin has only \"config\"", block->type);
+    }
+}
+
+static void decode_plugin(struct hcl_decoder *decoder, const struct hcl_instance *block, void *object)
+{
+    struct agent_config *config = object;
+    struct suggestion suggestion = {block->labels[0].text};
+    fields_each (field, &type_plugins_config) {
+        if (text_equal(field->hcl_name, suggestion.word)) {
+            decode_plugin_body(decoder, block->body, field->type, field_in(&config->plugins, field));
+            return;
+        }
+        suggestion_offer(&suggestion, field->hcl_name);
+    }
+    AUTO(free_text)
+    char *hint = suggestion.best ? text_format("; did you mean \"%s\"?", suggestion.best) : NULL;
+    diagnostics_warn(decoder->diagnostics, block->labels[0].span, "muster has no plugin \"%s\"%s",
+                     suggestion.word, text_or_empty(hint));
+}
+
+static const struct hcl_special agent_specials[] = {
+    {"plugin", .block = decode_plugin, .label_count = 1},
+    {"acl", .block = refuse_protection},
+    {"audit", .block = refuse_protection},
+    {"sentinel", .block = refuse_block},
+    {"tls", .block = refuse_protection},
+    {"vault", .block = refuse_protection},
+    {0},
+};
+
+const struct hcl_rules config_rules[] = {
+    {&type_agent_config, agent_specials, agent_unknown},
+    {&type_server_role_config, .unknown = server_unknown},
+    {&type_node_config, .unknown = client_unknown},
+    {&type_limits_config, .unknown = limits_unknown},
+    {&type_consul_config, .finish = finish_consul},
+    {0},
+};
