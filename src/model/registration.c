@@ -139,6 +139,20 @@ static const struct field registration_fields[] = {
 #undef AT
 const struct type type_registration = STRUCT_TYPE(struct registration, registration_fields);
 
+const struct type type_registration_list = {
+    .kind = TYPE_LIST, .size = sizeof(struct registration_list), .element = &type_registration};
+
+char *health_definition_target(const struct health_definition *definition)
+{
+    AUTO(free_text) char *address = host_port_join(text_or_empty(definition->host), definition->port);
+    if (definition->kind == HEALTH_KIND_HTTP)
+        return text_format("%s://%s%s", definition->use_tls ? "https" : "http", address,
+                           text_or_empty(definition->path));
+    if (definition->kind == HEALTH_KIND_GRPC && !text_is_empty(definition->grpc_service))
+        return text_format("%s/%s", address, definition->grpc_service);
+    return TAKE(address);
+}
+
 struct health_check *registration_find_check(const struct registration *registration, const char *id)
 {
     vec_each (check, &registration->checks)

@@ -146,11 +146,19 @@ struct registration {
     struct registration *sidecar;
 };
 
-extern const struct type type_health_status, type_health_kind, type_health_definition, type_health_check,
-    type_tagged_address, type_registration_weights, type_registration_proxy, type_registration_connect,
-    type_registration;
+struct registration_list {
+    VEC_OF(struct registration);
+};
+
+extern const struct type type_registration_list, type_health_status, type_health_kind, type_health_definition,
+    type_health_check, type_tagged_address, type_registration_weights, type_registration_proxy,
+    type_registration_connect, type_registration;
 
 DEFINE_CLEAR(registration_clear, struct registration, type_registration)
+DEFINE_CLEAR(registration_list_clear, struct registration_list, type_registration_list)
+
+/* As Consul and probes take it: a URL, "host:port", or "host:port/service" for gRPC. */
+char *health_definition_target(const struct health_definition *definition);
 
 /* NULL when it has none with that ID. */
 struct health_check *registration_find_check(const struct registration *registration, const char *id);

@@ -9,9 +9,8 @@
 #include "model/consul_config.h"
 #include "model/registration.h"
 #include "model/registration_view.h"
+#include "node/registry/check_runner.h"
 
-struct command;
-struct command_result;
 struct http_client;
 struct node_services;
 struct server_link;
@@ -45,8 +44,7 @@ void services_restored(struct node_services *services);
 
 /* ---- One allocation ---- */
 
-typedef void services_script_done(void *context, const struct command_result *result,
-                                  const struct buf *output);
+typedef script_done services_script_done;
 
 /* `task` is a task's name, or NULL for the whole group. */
 struct services_hooks {

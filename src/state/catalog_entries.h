@@ -1,0 +1,36 @@
+/* The built-in catalog's service entries, each with its checks. */
+#pragma once
+
+#include "model/registration.h"
+#include "state/batch.h"
+
+struct allocation;
+
+struct catalog_entry {
+    struct record record;
+    char *node_id;
+    char *folded_name;           /* The service's name in lower case, since Consul matches it in any. */
+    struct registration service; /* As it was sent: without defaults, and never with a `sidecar`. */
+
+    /* Empty for an entry that no allocation made. */
+    char *allocation_id, *namespace, *job_id;
+    bool is_nomad_provider;
+};
+
+extern const struct type type_catalog_entry;
+extern const struct table catalog_entries_table; /* by KEY(node id, service id) */
+
+enum {
+    ENTRIES_BY_NAME = 1,   /* KEY(folded name) */
+    ENTRIES_BY_ALLOCATION, /* KEY(allocation id) */
+};
+
+/* Stores what a node sent for one of its allocations, and the sidecar as an entry of its own. Checks that
+ * others added, such as maintenance mode, stay. An entry that is already so is not written. */
+void catalog_entries_put(struct batch *batch, const struct allocation *allocation,
+                         const struct registration *sent);
+/* Removes an entry that one of the node's allocations made, if it is there. */
+void catalog_entries_remove(struct batch *batch, const char *node_id, const char *service_id);
+void catalog_entries_remove_allocation(struct batch *batch, const char *allocation_id);
+/* Adds copies of the entries that the node's allocations made. */
+void catalog_entries_list(const struct state *state, const char *node_id, struct registration_list *out);
