@@ -15,6 +15,7 @@ struct hcl_attribute {
     struct value value;
     struct span name_span, value_span;
     enum hcl_version version; /* Decides how loosely it converts. */
+    bool is_object_literal;   /* Written `name = {...}`, which a driver's config takes for a block. */
     bool failed;              /* Evaluating it gave an error, already reported. The value is null. */
 };
 
@@ -60,6 +61,13 @@ static inline bool hcl_body_is_loose(const struct hcl_body *body)
 const struct hcl_attribute *hcl_body_attribute(const struct hcl_body *body, const char *name);
 const struct hcl_block *hcl_body_block(const struct hcl_body *body, const char *type);
 
+struct hcl_attribute_order {
+    VEC_OF(const struct hcl_attribute *);
+};
+
+/* The attributes by name, and within a name in the file's order. Release it with free_vec. */
+struct hcl_attribute_order hcl_body_sorted_attributes(const struct hcl_body *body);
+
 /* The place of something under a body, by a path of HCL names: "driver", "resources.cpu",
  * "constraint[%zu].value" (the index counts blocks of that type). An attribute's place is its value.
  * Where the path leads nowhere, gives the nearest thing on it that exists. For a NULL body the span
@@ -86,5 +94,5 @@ int hcl_block_unfold(const struct hcl_block *block, size_t label_count, struct h
                      struct diagnostics *diagnostics);
 
 /* The body as an object, in the shape that Nomad gives a driver's `config`: a block becomes a list of
- * objects, repeats append, a label nests one level more, and null attributes vanish. */
+ * objects, repeats append, a label nests one level more, and its own null attributes vanish. */
 struct value hcl_body_to_value(const struct hcl_body *body);
