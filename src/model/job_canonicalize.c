@@ -194,6 +194,10 @@ static void canonicalize_group(struct task_group *group, const struct job *job)
     ensure_block(&type_ephemeral_disk, &group->ephemeral_disk);
     if (!group->consul)
         group->consul = NEW(struct group_consul);
+    if (text_is_empty(group->consul->namespace))
+        copy_name(&group->consul->namespace, job->consul_namespace);
+    vec_each (entry, &group->volumes)
+        text_set(&entry->value.name, entry->key);
     if (group->scaling)
         canonicalize_scaling(group, job);
     if (group->disconnect && group->max_client_disconnect == 0)

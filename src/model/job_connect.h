@@ -42,7 +42,7 @@ struct sidecar_proxy {
 
 struct sidecar_service {
     struct strlist tags;
-    char *port; /* A label. Empty means "connect-proxy-<service>", which job_canonicalize adds. */
+    char *port; /* A label. Empty means "connect-proxy-<service>". job_canonicalize adds the port. */
     struct sidecar_proxy *proxy;
     bool disable_default_tcp_check;
     struct strmap meta;

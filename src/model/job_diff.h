@@ -55,7 +55,7 @@ struct job_diff {
     VEC(struct group_diff) groups;
 };
 
-extern const struct type type_job_diff;
+extern const struct type type_job_diff, type_object_diff;
 DEFINE_CLEAR(job_diff_clear, struct job_diff, type_job_diff)
 
 /* Compares two canonical jobs, either of which may be NULL, into a zeroed `out`. With `contextual`, an
@@ -63,4 +63,4 @@ DEFINE_CLEAR(job_diff_clear, struct job_diff, type_job_diff)
 void job_diff(const struct job *before, const struct job *after, bool contextual, struct job_diff *out);
 
 /* Adds a plan's notes to counts and tasks: "forces create", "forces in-place update" and so on. */
-void job_diff_annotate(struct job_diff *diff, const struct job *before, const struct job *after);
+void job_diff_annotate(struct job_diff *diff);

@@ -19,7 +19,7 @@ static const struct field mount_options_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_mount_options = STRUCT_TYPE(struct mount_options, mount_options_fields);
+const struct type type_mount_options = STRUCT_TYPE(struct mount_options, mount_options_fields);
 
 #define AT(member) offsetof(struct volume_request, member)
 static const struct field volume_request_fields[] = {

@@ -7,11 +7,8 @@
 
 #include <string.h>
 
-struct wrapped_job {
-    struct job *job;
-};
 static const struct field wrapped_job_fields[] = {{"Job", NULL, SHARED(&type_job), 0}, {0}};
-static const struct type type_wrapped_job = STRUCT_TYPE(struct wrapped_job, wrapped_job_fields);
+const struct type type_wrapped_job = STRUCT_TYPE(struct wrapped_job, wrapped_job_fields);
 
 /* What the outermost keys of a JSON text say about it. */
 struct json_outline {

@@ -24,5 +24,11 @@ struct job_parse_options {
 struct job *job_parse(const struct source *source, const struct job_parse_options *options,
                       struct job_origin **origin, struct diagnostics *diagnostics);
 
+/* {"Job": ...} */
+struct wrapped_job {
+    struct job *job;
+};
+extern const struct type type_wrapped_job;
+
 void job_origin_free(struct job_origin *origin);
 DEFINE_CLEANUP(free_job_origin, struct job_origin, job_origin_free)

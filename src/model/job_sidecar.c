@@ -78,10 +78,8 @@ static void ensure_sidecar(struct task_group *group, const struct service *servi
     if (service->connect->sidecar_task)
         apply_overrides(task, service->connect->sidecar_task);
 
-    if (text_is_empty(service->connect->sidecar_service->port)) {
-        AUTO(free_text) char *label = text_format(CONNECT_PROXY_PREFIX "%s", service->name);
-        add_mapped_port(group, label);
-    }
+    AUTO(free_text) char *label = text_format(CONNECT_PROXY_PREFIX "%s", service->name);
+    add_mapped_port(group, text_or(service->connect->sidecar_service->port, label));
 }
 
 static void mark_native_task(struct task_group *group, const struct service *service)

@@ -27,11 +27,20 @@ static void validate_volume(const struct validator *v, const struct volume_reque
         validator_refuse(v, &volume->per_alloc, "a volume cannot be per_alloc in a group with canaries");
 }
 
+/* A gateway is a group's whole work. */
+static bool has_gateway(const struct task_group *group)
+{
+    vec_each (service, &group->services)
+        if (service->connect && service->connect->gateway)
+            return true;
+    return false;
+}
+
 static void validate_tasks(const struct validator *v)
 {
     AUTO(dict_clear) struct dict names = {0};
     const struct task *leader = NULL;
-    if (v->group->tasks.len == 0)
+    if (v->group->tasks.len == 0 && !has_gateway(v->group))
         validator_refuse(v, v->group, "a group needs at least one task");
     vec_each (task, &v->group->tasks) {
         if (dict_put(&names, text_or_empty(task->name), task))

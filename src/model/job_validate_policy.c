@@ -54,9 +54,10 @@ static void validate_reschedule(const struct validator *v, const struct reschedu
     if (policy->unlimited)
         return;
     require_duration(v, &policy->interval, "reschedule interval", 15 * SECOND);
-    if (v->diagnostics->errors == errors_before && time_for_attempts(policy) > policy->interval)
+    if (v->diagnostics->errors == errors_before &&
+        time_for_attempts(policy) > policy->interval - (policy->delay_function == DELAY_CONSTANT ? 0 : 1))
         validator_refuse(v, &policy->attempts,
-                         "%" PRId64 " reschedule attempts need an interval of %s, and it is %s",
+                         "%" PRId64 " reschedule attempts need an interval beyond %s, and it is %s",
                          policy->attempts, duration_text(time_for_attempts(policy)).text,
                          duration_text(policy->interval).text);
 }

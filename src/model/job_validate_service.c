@@ -186,6 +186,8 @@ static void validate_service(const struct validator *v, const struct service *se
                          "a service with an address cannot have an address_mode too");
     if (!v->task && !text_is_empty(service->task_name))
         require_task(v, &service->task_name);
+    if (v->task && !text_equal(service->task_name, v->task->name))
+        validator_refuse(v, &service->task_name, "a task's service cannot name another task");
     refuse_if_consul_only(v, service->connect && service->provider == PROVIDER_NOMAD, service->connect,
                           "connect");
     if (service->connect)

@@ -50,8 +50,8 @@ static void validate_resources(const struct validator *v, const struct resources
     if (resources->memory_max_mb != 0)
         require_range(v, &resources->memory_max_mb, "memory_max", resources->memory_mb, INT32_MAX);
     if (resources->disk_mb > 0)
-        validator_refuse(v, &resources->disk_mb,
-                         "a task cannot ask for disk: set size in the group's ephemeral_disk");
+        validator_warn(v, &resources->disk_mb,
+                       "disk has no effect in a task: set size in the group's ephemeral_disk");
     if (resources->iops != 0)
         validator_warn(v, &resources->iops, "iops has no effect");
 }
