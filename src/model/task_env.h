@@ -4,6 +4,7 @@
  * services and checks all agree. An environment is cheap to build: make one when it is needed. */
 #pragma once
 
+#include "base/error.h"
 #include "base/fields.h"
 
 struct allocation;
@@ -38,8 +39,6 @@ const char *task_env_get(const struct task_env *env, const char *name);
 char *task_env_expand(const struct task_env *env, const char *text) __attribute__((returns_nonnull));
 /* The same, in place, for every string under the value that a row marks FIELD_INTERPOLATED. */
 void task_env_expand_fields(const struct task_env *env, const struct type *type, void *value);
-/* The same for every string and key in a driver's configuration, where $${ stands for ${. */
-void task_env_expand_value(const struct task_env *env, struct value *value);
-
-/* The value of "node.class", "attr.kernel.name", "meta.rack" and the like, or NULL. */
-const char *node_property(const struct node *node, const char *name);
+/* A driver's configuration is read as Nomad reads it: each string and key is an HCL template, in which
+ * an unknown name is an error. */
+int task_env_expand_value(const struct task_env *env, struct value *value, struct error *err);

@@ -9,10 +9,10 @@
 
 struct server_link;
 struct server_call;
-struct tls_context;
+struct tls;
 
 /* Each address is "host" or "host:port". `tls` is borrowed, and NULL for plain HTTP. */
-struct server_link *server_link_new(const struct strlist *addresses, struct tls_context *tls);
+struct server_link *server_link_new(const struct strlist *addresses, struct tls *tls);
 /* Every call must have ended or been cancelled. */
 void server_link_free(struct server_link *link);
 

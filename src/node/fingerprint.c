@@ -1,0 +1,205 @@
+#include "node/fingerprint.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+/* The release whose job files and API muster follows: jobs constrain on it. */
+#define NOMAD_VERSION "1.6.3"
+#define MEGABYTE ((int64_t)1 << 20)
+
+enum {
+    SYSTEM_FILE_MAX_BYTES = 4 << 20,
+    ASSUMED_CPU_MHZ = 1000 /* As Nomad assumes where the kernel does not say. */
+};
+
+static char *read_system_file(const char *path)
+{
+    struct buf text = {0};
+    struct error ignored;
+    file_read(path, SYSTEM_FILE_MAX_BYTES, &text, &ignored);
+    return buf_take(&text);
+}
+
+char *fingerprint_field(const char *text, const char *key)
+{
+    for (const char *line = text; line; line = strchr(line, '\n'), line = line ? line + 1 : NULL) {
+        const char *rest = text_after(line, key);
+        if (!rest)
+            continue;
+        rest += strspn(rest, " \t");
+        if (*rest != ':' && *rest != '=')
+            continue;
+        rest += 1 + strspn(rest + 1, " \t\"");
+        return mem_dup(rest, strcspn(rest, "\"\n"));
+    }
+    return NULL;
+}
+
+static void set_number(struct node *node, const char *attribute, int64_t value)
+{
+    strmap_setf(&node->attributes, attribute, "%" PRId64, value);
+}
+
+static const char *go_architecture(const char *machine)
+{
+    static const char *const names[][2] = {{"x86_64", "amd64"}, {"aarch64", "arm64"}, {"i686", "386"},
+                                           {"i386", "386"},     {"armv6l", "arm"},    {"armv7l", "arm"}};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (text_equal(machine, names[i][0]))
+            return names[i][1];
+    return machine;
+}
+
+static void add_system(struct node *node)
+{
+    struct strmap *attributes = &node->attributes;
+    struct utsname system;
+    uname(&system);
+    strmap_set(attributes, "kernel.name", "linux");
+    strmap_set(attributes, "kernel.version", system.release);
+    strmap_set(attributes, "kernel.arch", system.machine);
+    strmap_set(attributes, "cpu.arch", go_architecture(system.machine));
+    strmap_set(attributes, "unique.hostname", system.nodename);
+    if (text_is_empty(node->name))
+        text_set(&node->name, system.nodename);
+
+    AUTO(free_text) char *release = read_system_file("/etc/os-release");
+    AUTO(free_text) char *name = fingerprint_field(release, "ID");
+    AUTO(free_text) char *version = text_equal(name, "debian") ? read_system_file("/etc/debian_version")
+                                                               : fingerprint_field(release, "VERSION_ID");
+    strmap_set(attributes, "os.name", text_or(name, "linux"));
+    strmap_set(attributes, "os.version", version ? text_trim(version) : "");
+    strmap_set(attributes, "os.signals",
+               "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGPIPE,SIGPROF,"
+               "SIGQUIT,SIGSEGV,SIGSTOP,SIGSYS,SIGTERM,SIGTRAP,SIGTSTP,SIGTTIN,SIGTTOU,SIGUSR1,SIGUSR2,SIGWINCH,"
+               "SIGXCPU,SIGXFSZ");
+
+    strmap_set(attributes, "muster.version", MUSTER_VERSION);
+    strmap_set(attributes, "nomad.version", NOMAD_VERSION);
+    strmap_set(attributes, "nomad.service_discovery", "true");
+    strmap_set(attributes, "nomad.advertise.address", text_or_empty(node->http_address));
+}
+
+static int64_t cpu_mhz(const char *cpuinfo)
+{
+    AUTO(free_text) char *khz = read_system_file("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    AUTO(free_text) char *mhz = fingerprint_field(cpuinfo, "cpu MHz");
+    double value;
+    if (text_to_float(text_trim(khz), &value) && value >= 1000)
+        return (int64_t)(value / 1000);
+    if (mhz && text_to_float(mhz, &value) && value >= 1)
+        return (int64_t)value;
+    return ASSUMED_CPU_MHZ;
+}
+
+static void add_cpu(struct node *node, const struct node_config *config)
+{
+    struct node_cpu *cpu = &node->resources.cpu;
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        for (size_t core = 0; core < CPU_SETSIZE; core++)
+            if (CPU_ISSET(core, &allowed))
+                vec_push(&cpu->reservable_cores, (int64_t)core);
+    cpu->total_cores = cpu->reservable_cores.len ? (int64_t)cpu->reservable_cores.len : get_nprocs();
+
+    AUTO(free_text) char *cpuinfo = read_system_file("/proc/cpuinfo");
+    AUTO(free_text) char *model = fingerprint_field(cpuinfo, "model name");
+    int64_t mhz = cpu_mhz(cpuinfo);
+    cpu->shares = config->cpu_total_compute ? config->cpu_total_compute : mhz * cpu->total_cores;
+    if (model)
+        strmap_set(&node->attributes, "cpu.modelname", model);
+    set_number(node, "cpu.frequency", mhz);
+    set_number(node, "cpu.numcores", cpu->total_cores);
+    set_number(node, "cpu.reservablecores", (int64_t)cpu->reservable_cores.len);
+    set_number(node, "cpu.totalcompute", cpu->shares);
+}
+
+static int64_t configured_or(int64_t configured_mb, uint64_t measured_bytes)
+{
+    return configured_mb ? MIN(configured_mb, INT64_MAX / MEGABYTE) * MEGABYTE : (int64_t)measured_bytes;
+}
+
+static int add_memory_and_disk(struct node *node, const struct node_config *config, const char *alloc_dir,
+                               struct error *err)
+{
+    struct sysinfo system;
+    struct statvfs disk;
+    if (sysinfo(&system) < 0 || statvfs(alloc_dir, &disk) < 0)
+        return error_errno(err, "measure memory, and the disk of \"%s\"", alloc_dir);
+
+    int64_t memory = configured_or(config->memory_total_mb, (uint64_t)system.totalram * system.mem_unit);
+    int64_t free_disk = configured_or(config->disk_free_mb, disk.f_bavail * disk.f_frsize);
+    node->resources.memory.mb = memory / MEGABYTE;
+    node->resources.disk.mb = free_disk / MEGABYTE;
+    set_number(node, "memory.totalbytes", memory);
+    set_number(node, "unique.storage.bytesfree", free_disk);
+    set_number(node, "unique.storage.bytestotal", configured_or(config->disk_total_mb, disk.f_blocks * disk.f_frsize));
+    return 0;
+}
+
+/* "0-1,4" */
+static bool parse_cores(const char *text, struct core_ids *out)
+{
+    AUTO(strlist_clear) struct strlist ranges = {0};
+    strlist_split(&ranges, text, ',');
+    vec_each (range, &ranges) {
+        AUTO(strlist_clear) struct strlist ends = {0};
+        strlist_split(&ends, *range, '-');
+        int64_t first, last;
+        if (ends.len < 1 || ends.len > 2 || !text_to_int(text_trim(ends.items[0]), &first) ||
+            !text_to_int(text_trim(ends.items[ends.len - 1]), &last) || first > last || last >= CPU_SETSIZE)
+            return false;
+        for (int64_t core = first; core <= last; core++)
+            vec_push(out, core);
+    }
+    return true;
+}
+
+static int add_reserved(struct node *node, const struct reserved_config *config, struct error *err)
+{
+    struct node_reserved *reserved = &node->reserved;
+    reserved->cpu.shares = config->cpu;
+    reserved->memory.mb = config->memory_mb;
+    reserved->disk.mb = config->disk_mb;
+    reserved->networks.host_ports = text_dup(config->ports);
+    if (!parse_cores(config->cores, &reserved->cpu.cores))
+        return error_of_kind(err, ERROR_INVALID, "client: reserved cores \"%s\" is not a list such as 0-1,4", config->cores);
+    return 0;
+}
+
+static int add_volumes(struct node *node, const struct node_config *config, struct error *err)
+{
+    vec_each (volume, &config->host_volumes) {
+        struct stat status;
+        if (stat(volume->path, &status) < 0)
+            return error_errno(err, "client: host_volume \"%s\": \"%s\"", volume->name, volume->path);
+        struct node_host_volume *offered = map_put(&node->host_volumes, volume->name);
+        text_set(&offered->name, volume->name);
+        text_set(&offered->path, volume->path);
+        offered->read_only = volume->read_only;
+    }
+    return 0;
+}
+
+int fingerprint_machine(struct node *node, const struct node_config *config, const char *alloc_dir,
+                        struct error *err)
+{
+    text_set(&node->node_class, config->node_class);
+    text_set(&node->node_pool, config->node_pool);
+    strmap_set_all(&node->meta, &config->meta);
+    node->resources.min_dynamic_port = config->min_dynamic_port;
+    node->resources.max_dynamic_port = config->max_dynamic_port;
+    add_system(node);
+    add_cpu(node, config);
+    if (add_memory_and_disk(node, config, alloc_dir, err) < 0 || add_reserved(node, &config->reserved, err) < 0 ||
+        add_volumes(node, config, err) < 0)
+        return -1;
+    return fingerprint_networks(node, config, err);
+}

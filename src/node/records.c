@@ -1,0 +1,125 @@
+#include "node/records.h"
+
+#include <inttypes.h>
+
+enum {
+    BY_JOB = 1
+};
+
+#define AT(member) offsetof(struct group_network, member)
+static const struct field network_fields[] = {
+    {"NamespacePath", NULL, &type_string, AT(namespace_path)},
+    {"PauseContainer", NULL, &type_string, AT(pause_container)},
+    {"Configuration", NULL, &type_string, AT(configuration)},
+    {"Result", NULL, &type_string, AT(result)},
+    {0},
+};
+#undef AT
+const struct type type_group_network = STRUCT_TYPE(struct group_network, network_fields);
+
+#define AT(member) offsetof(struct allocation_record, member)
+static const struct field record_fields[] = {
+    {"Allocation", NULL, SHARED(&type_allocation), AT(allocation)},
+    {"BootID", NULL, &type_string, AT(boot_id)},
+    {"Machine", NULL, &type_allocation_machine, AT(machine)},
+    {"Readiness", NULL, &type_readiness, AT(readiness)},
+    {"Report", NULL, &type_allocation_report, AT(report)},
+    {"DriverNetworks", NULL, MAP_TO(&type_driver_network), AT(driver_networks)},
+    {"Network", NULL, &type_group_network, AT(network)},
+    {"Abandoned", NULL, &type_bool, AT(is_abandoned)},
+    {"DirectoryRemoved", NULL, &type_bool, AT(directory_removed)},
+    RECORD_FIELDS,
+    {0},
+};
+#undef AT
+const struct type type_allocation_record = STRUCT_TYPE(struct allocation_record, record_fields);
+
+static struct key version_key(const char *job_id, uint64_t job_index)
+{
+    return NUMBERED_KEY(job_index, job_id);
+}
+
+static struct key job_key(const void *record)
+{
+    const struct job *job = record;
+    return version_key(job->id, job->job_modify_index);
+}
+
+static struct key allocation_key(const void *record)
+{
+    return KEY(((const struct allocation_record *)record)->report.id);
+}
+
+static struct key allocation_job_key(const void *record)
+{
+    const struct allocation *allocation = ((const struct allocation_record *)record)->allocation;
+    return version_key(allocation->job_id, allocation->job_index);
+}
+
+static int link_job(const struct state *state, void *loaded, struct error *err)
+{
+    const struct allocation_record *record = loaded;
+    struct allocation *allocation = (struct allocation *)record->allocation; /* Not shared yet. */
+    if (!allocation)
+        return error_set(err, "it has no allocation");
+    record_assign(&allocation->job, state_get(state, &node_jobs_table, allocation_job_key(record)));
+    const struct task_group *group = allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
+    if (!group)
+        return error_set(err, "its job (index %" PRIu64 ") is missing", allocation->job_index);
+    vec_each (task, &record->machine.tasks)
+        if (!group_find_task(group, task->name))
+            return error_set(err, "its job has no task \"%s\"", text_or_empty(task->name));
+    return 0;
+}
+
+const struct table node_jobs_table = {"jobs", &type_job, 1, {job_key}};
+const struct table node_allocations_table = {
+    "allocations", &type_allocation_record, 1, {allocation_key, allocation_job_key}, link_job};
+
+static void delete_if_unused(struct store *store, const struct job *job)
+{
+    const struct state *state = store_pending(store);
+    struct cursor users = state_find(state, &node_allocations_table, BY_JOB, KEY(job->id));
+    cursor_seek(&users, job_key(job));
+    const struct allocation_record *user = cursor_next(&users);
+    if (user && user->allocation->job_index == job->job_modify_index)
+        return;
+    AUTO(batch_clear) struct batch batch = batch_start(state);
+    batch_delete(&batch, &node_jobs_table, job);
+    store_commit(store, &batch, NULL, NULL, NULL);
+}
+
+static const struct job *stored_job_of(const struct store *store, const char *allocation_id)
+{
+    const struct allocation_record *stored = state_get(store_pending(store), &node_allocations_table, KEY(allocation_id));
+    return stored ? record_ref(stored->allocation->job) : NULL;
+}
+
+uint64_t records_save(struct store *store, const struct allocation_record *record, store_done_fn *done,
+                      void *context, struct error *err)
+{
+    const struct job *job = record->allocation->job;
+    AUTO(unref_record) const struct job *former_job = stored_job_of(store, record->report.id);
+
+    AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
+    if (!batch_get(&batch, &node_jobs_table, job_key(job)))
+        batch_put(&batch, &node_jobs_table, (void *)record_ref(job));
+    batch_put(&batch, &node_allocations_table, record_edit(record));
+    uint64_t index = batch.index;
+    if (store_commit(store, &batch, done, context, err) < 0)
+        return 0;
+    if (former_job && former_job != job)
+        delete_if_unused(store, former_job);
+    return index;
+}
+
+void records_delete(struct store *store, const char *allocation_id)
+{
+    AUTO(unref_record) const struct job *job = stored_job_of(store, allocation_id);
+    if (!job)
+        return;
+    AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
+    batch_delete(&batch, &node_allocations_table, batch_get(&batch, &node_allocations_table, KEY(allocation_id)));
+    store_commit(store, &batch, NULL, NULL, NULL);
+    delete_if_unused(store, job);
+}

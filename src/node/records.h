@@ -1,0 +1,37 @@
+/* What the node keeps on disk about its allocations: enough to carry on without the servers. */
+#pragma once
+
+#include "lifecycle/readiness.h"
+#include "model/cluster_protocol.h"
+#include "node/drivers/driver.h"
+#include "store/store.h"
+
+/* A group's own network namespace. It is stored before any of it is made. */
+struct group_network {
+    char *namespace_path;
+    char *pause_container; /* Holds the namespace, when the group has Docker tasks. */
+    char *configuration;   /* The CNI plugins' list, as JSON. They must be given the same to undo it. */
+    char *result;          /* Their answer. Empty until all have run. */
+};
+
+struct allocation_record {
+    struct record record;
+    const struct allocation *allocation; /* As the servers last sent it, with its job. */
+    char *boot_id;                       /* In which the monotonic times below hold. */
+    struct allocation_machine machine;
+    struct readiness readiness;
+    struct allocation_report report;
+    MAP(struct driver_network) driver_networks; /* By task. */
+    struct group_network network;
+    bool is_abandoned;      /* The servers have forgotten it: once it has ended, so does the node. */
+    bool directory_removed;
+};
+
+extern const struct type type_allocation_record, type_group_network;
+/* Of struct job, and of struct allocation_record. Open a store with them in this order. */
+extern const struct table node_jobs_table, node_allocations_table;
+
+/* Commits a copy, with its job if that is new. Returns the index that `done` will be given, or 0. */
+uint64_t records_save(struct store *store, const struct allocation_record *record, store_done_fn *done,
+                      void *context, struct error *err);
+void records_delete(struct store *store, const char *allocation_id);
