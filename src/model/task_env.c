@@ -73,7 +73,8 @@ static void add_port(struct strmap *variables, const struct allocated_port *port
 {
     /* A port of another task's own network goes by that task's name too. */
     bool is_foreign = !text_is_empty(port->task) && !(task && text_equal(port->task, task->name));
-    AUTO(free_text) char *label = is_foreign ? text_format("%s_%s", port->task, port->label) : text_dup(port->label);
+    AUTO(free_text)
+    char *label = is_foreign ? text_format("%s_%s", port->task, port->label) : text_dup(port->label);
     AUTO(free_text) char *address = host_port_join(text_or_empty(port->host_ip), port->value);
     int64_t inside = port->to > 0 ? port->to : port->value;
 
@@ -236,7 +237,8 @@ static int expand_object(const struct task_env *env, struct value *object, struc
     AUTO(value_clear) struct value old = *object;
     *object = (struct value){.kind = VALUE_OBJECT};
     vec_each (member, &old.object) {
-        if (expand_template(env, &member->key, err) < 0 || task_env_expand_value(env, &member->value, err) < 0)
+        if (expand_template(env, &member->key, err) < 0 ||
+            task_env_expand_value(env, &member->value, err) < 0)
             return error_wrap(err, "%s", member->key);
         value_set(object, member->key, member->value);
         member->value = (struct value){0};

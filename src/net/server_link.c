@@ -41,8 +41,10 @@ static struct server_address open_address(const char *text, struct tls *tls)
         return (struct server_address){.text = text_dup(text)};
 
     struct server_address address = {.text = host_port_join(host, port)};
-    struct http_client_options options = {
-        .address = address.text, .tls = tls, .max_connections = MAX_CONNECTIONS, .connect_timeout = 3 * SECOND};
+    struct http_client_options options = {.address = address.text,
+                                          .tls = tls,
+                                          .max_connections = MAX_CONNECTIONS,
+                                          .connect_timeout = 3 * SECOND};
     struct error ignored;
     address.client = http_client_new(&options, &ignored);
     return address;
@@ -134,8 +136,11 @@ static void refuse_address(struct deferred *deferred)
 struct server_call *server_link_call(struct server_link *link, const struct server_request *request)
 {
     struct server_call *call = NEW(struct server_call);
-    *call = (struct server_call){.link = link, .server = link->current, .reply_type = request->reply_type,
-                                 .done = request->done, .context = request->context};
+    *call = (struct server_call){.link = link,
+                                 .server = link->current,
+                                 .reply_type = request->reply_type,
+                                 .done = request->done,
+                                 .context = request->context};
     struct http_client *client = link->servers.items[link->current].client;
     if (!client) {
         defer(&call->refusal, refuse_address);

@@ -20,7 +20,8 @@ static char *blame_check(const struct allocation_runner *runner, const char **ta
             continue;
         *task = check->task;
         if (!check->is_evidence)
-            return text_format("check \"%s\" of service \"%s\" has given no result", check->name, check->service);
+            return text_format("check \"%s\" of service \"%s\" has given no result", check->name,
+                               check->service);
         return text_format("check \"%s\" of service \"%s\" is not passing: %.*s", check->name, check->service,
                            OUTPUT_IN_REASON_MAX, text_or_empty(check->output));
     }
@@ -57,7 +58,8 @@ static void explain_lateness(struct allocation_runner *runner, const struct read
     vec_each (task, &runner->tasks) {
         if (readiness_task_is_well(task_runner_task(task), task_runner_machine(task)))
             continue;
-        AUTO(free_text) char *reason = text_format("Task not running by healthy_deadline of %s", deadline.text);
+        AUTO(free_text)
+        char *reason = text_format("Task not running by healthy_deadline of %s", deadline.text);
         explain(runner, task_runner_machine(task)->name, reason);
         return;
     }
@@ -65,11 +67,12 @@ static void explain_lateness(struct allocation_runner *runner, const struct read
     const char *owner = NULL;
     bool checks_count = input->policy.source == HEALTH_FROM_CHECKS && !input->checks_pass;
     AUTO(free_text) char *check = checks_count ? blame_check(runner, &owner) : NULL;
-    AUTO(free_text) char *reason =
-        checks_count ? text_format("Not healthy by healthy_deadline of %s: %s", deadline.text,
-                                   text_or(check, "its services are not registered"))
-                     : text_format("Task not running for min_healthy_time of %s by healthy_deadline of %s",
-                                   duration_text(input->policy.min_healthy_time).text, deadline.text);
+    AUTO(free_text)
+    char *reason = checks_count
+                       ? text_format("Not healthy by healthy_deadline of %s: %s", deadline.text,
+                                     text_or(check, "its services are not registered"))
+                       : text_format("Task not running for min_healthy_time of %s by healthy_deadline of %s",
+                                     duration_text(input->policy.min_healthy_time).text, deadline.text);
     explain(runner, owner, reason);
 }
 
@@ -99,7 +102,8 @@ nanos allocation_health_judge(struct allocation_runner *runner)
     bool needs_checks = input.policy.source == HEALTH_FROM_CHECKS && readiness_is_open(readiness, &input);
     services_await_health(runner->services, needs_checks);
     input.checks_pass = needs_checks && services_healthy(runner->services);
-    if (needs_checks && !input.checks_pass && input.now < runner->checks_known_at && input.machine->stage == STAGE_RUNNING)
+    if (needs_checks && !input.checks_pass && input.now < runner->checks_known_at &&
+        input.machine->stage == STAGE_RUNNING)
         return runner->checks_known_at;
     runner->checks_known_at = 0;
 

@@ -22,7 +22,8 @@ bool allocation_runner_has_ended(const struct allocation_runner *runner)
     return runner->state->machine.stage == STAGE_DONE;
 }
 
-struct task_runner *allocation_runner_task(const struct allocation_runner *runner, const char *name, struct error *err)
+struct task_runner *allocation_runner_task(const struct allocation_runner *runner, const char *name,
+                                           struct error *err)
 {
     vec_each (task, &runner->tasks)
         if (text_equal(task_runner_machine(task)->name, name))
@@ -33,7 +34,8 @@ struct task_runner *allocation_runner_task(const struct allocation_runner *runne
 
 struct task_env allocation_runner_env(const struct allocation_runner *runner)
 {
-    return task_env_build(&(struct task_env_input){.allocation = runner->state->allocation, .node = runner->node->self});
+    return task_env_build(
+        &(struct task_env_input){.allocation = runner->state->allocation, .node = runner->node->self});
 }
 
 char *allocation_runner_hostname(const struct allocation_runner *runner)
@@ -51,8 +53,8 @@ static void save(struct timer *timer);
 
 static void retry_save(struct allocation_runner *runner, const struct error *err)
 {
-    log_error("node", "cannot store allocation %.8s, so its tasks run on but none starts: %s", runner->state->report.id,
-              err->message);
+    log_error("node", "cannot store allocation %.8s, so its tasks run on but none starts: %s",
+              runner->state->report.id, err->message);
     timer_set_after(&runner->save_timer, SAVE_RETRY_DELAY, save);
 }
 
@@ -207,14 +209,16 @@ static void show_services(struct allocation_runner *runner)
 
 static void on_timer(struct timer *timer)
 {
-    allocation_runner_step(CONTAINER_OF(timer, struct allocation_runner, timer), (struct life_event){LIFE_ON_TIMER});
+    allocation_runner_step(CONTAINER_OF(timer, struct allocation_runner, timer),
+                           (struct life_event){LIFE_ON_TIMER});
 }
 
 static void settle(struct allocation_runner *runner)
 {
     nanos next_judgement = allocation_health_judge(runner);
     describe(runner);
-    timer_set(&runner->timer, MIN(allocation_machine_deadline(&runner->state->machine), next_judgement), on_timer);
+    timer_set(&runner->timer, MIN(allocation_machine_deadline(&runner->state->machine), next_judgement),
+              on_timer);
     if (allocation_runner_has_ended(runner) && runner->services) {
         services_remove(TAKE(runner->services));
         runner->node->runner_moved_on(runner->node);
@@ -277,14 +281,16 @@ static void resume_without_record(struct allocation_runner *runner)
     log_warn("node", "the record of allocation %.8s is lost: it is %s", runner->state->report.id,
              is_batch ? "reported as failed" : "started again");
     vec_each (task, &runner->tasks) {
-        task_event_with(task, "Failed Restoring Task", "message", "The node's record of this task was damaged or lost");
+        task_event_with(task, "Failed Restoring Task", "message",
+                        "The node's record of this task was damaged or lost");
         /* The old run may still be on its way out, under any lower number. */
         task_runner_machine(task)->run = (uint64_t)(clock_wall() / SECOND);
     }
     allocation_runner_step(runner, (struct life_event){is_batch ? LIFE_ON_SET_UP_FAILED : LIFE_ON_RESUME});
 }
 
-struct allocation_runner *allocation_runner_new(struct node_context *node, const struct allocation *allocation)
+struct allocation_runner *allocation_runner_new(struct node_context *node,
+                                                const struct allocation *allocation)
 {
     struct allocation_record *state = record_new(&type_allocation_record);
     state->allocation = record_ref(allocation);
@@ -304,7 +310,8 @@ struct allocation_runner *allocation_runner_new(struct node_context *node, const
     return runner;
 }
 
-struct allocation_runner *allocation_runner_restore(struct node_context *node, const struct allocation_record *stored)
+struct allocation_runner *allocation_runner_restore(struct node_context *node,
+                                                    const struct allocation_record *stored)
 {
     bool is_same_boot = text_equal(stored->boot_id, clock_boot_id());
     struct allocation_runner *runner = create(node, record_edit(stored));
@@ -322,7 +329,8 @@ struct allocation_runner *allocation_runner_restore(struct node_context *node, c
 
 static bool has_same_tasks(const struct allocation_runner *runner, const struct allocation *allocation)
 {
-    const struct task_group *group = allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
+    const struct task_group *group =
+        allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
     if (!group || group->tasks.len != runner->tasks.len)
         return false;
     vec_each (task, &runner->state->machine.tasks)
@@ -345,7 +353,8 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
         allocation_health_update(runner);
         allocation_runner_changed(runner);
     }
-    allocation_runner_step(runner, allocation_is_terminal(allocation) ? stop_event(allocation) : (struct life_event){LIFE_ON_TIMER});
+    allocation_runner_step(runner, allocation_is_terminal(allocation) ? stop_event(allocation)
+                                                                      : (struct life_event){LIFE_ON_TIMER});
 }
 
 static void on_directory_removed(void *context, const struct error *err)

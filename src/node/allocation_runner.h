@@ -12,22 +12,24 @@ struct allocation_runner {
     struct node_context *node;
     struct allocation_record *state; /* The runner's own. The store gets copies. */
     char *directory;
-    VEC(struct task_runner) tasks; /* In the machine's order. They never move. */
+    VEC(struct task_runner) tasks;        /* In the machine's order. They never move. */
     struct allocation_services *services; /* NULL once it has ended. */
     struct allocation_site *site;         /* Not NULL during set-up and tear-down. */
     struct directory_job *removal;
 
     VEC(struct life_event) events; /* Those that come during a step wait here. */
     bool is_stepping;
-    bool is_restoring;      /* A task is unconfirmed, so the registry is not shown anything yet. */
-    nanos checks_known_at;  /* After a restore, a check without a result means nothing until then. */
+    bool is_restoring;     /* A task is unconfirmed, so the registry is not shown anything yet. */
+    nanos checks_known_at; /* After a restore, a check without a result means nothing until then. */
     struct timer timer, save_timer;
     struct report_slot report;
 };
 
 /* For one that the node has no record of. `allocation` has its job, and that has its group. */
-struct allocation_runner *allocation_runner_new(struct node_context *node, const struct allocation *allocation);
-struct allocation_runner *allocation_runner_restore(struct node_context *node, const struct allocation_record *stored);
+struct allocation_runner *allocation_runner_new(struct node_context *node,
+                                                const struct allocation *allocation);
+struct allocation_runner *allocation_runner_restore(struct node_context *node,
+                                                    const struct allocation_record *stored);
 /* Its tasks, directory and record stay. */
 void allocation_runner_free(struct allocation_runner *runner);
 
@@ -38,7 +40,8 @@ void allocation_runner_step(struct allocation_runner *runner, struct life_event 
 void allocation_runner_changed(struct allocation_runner *runner);
 /* Commits now what would have been committed soon. */
 void allocation_runner_flush(struct allocation_runner *runner);
-/* It is now known that this unconfirmed task has not started; or with NULL, that none is worth waiting for. */
+/* It is now known that this unconfirmed task has not started; or with NULL, that none is worth waiting for.
+ */
 void allocation_runner_confirm(struct allocation_runner *runner, struct task_runner *task);
 /* For one that has ended. Harmless to repeat. */
 void allocation_runner_remove_directory(struct allocation_runner *runner);
@@ -46,7 +49,8 @@ void allocation_runner_remove_directory(struct allocation_runner *runner);
 bool allocation_runner_has_ended(const struct allocation_runner *runner);
 const struct task_group *allocation_runner_group(const struct allocation_runner *runner);
 /* NULL, with ERROR_INVALID, when it has no such task. */
-struct task_runner *allocation_runner_task(const struct allocation_runner *runner, const char *name, struct error *err);
+struct task_runner *allocation_runner_task(const struct allocation_runner *runner, const char *name,
+                                           struct error *err);
 /* For what belongs to the group and to no task. */
 struct task_env allocation_runner_env(const struct allocation_runner *runner);
 /* Its network's `hostname`, which may be empty. The caller frees it. */

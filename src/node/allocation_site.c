@@ -71,7 +71,8 @@ static void make_directory(struct allocation_site *site)
     vec_each (task, &runner->state->machine.tasks)
         strlist_add(&tasks, task->name);
     site->is_held = false;
-    site->directory = directories_make_shared(runner->directory, inherited_directory(runner), &tasks, on_directory_made, site);
+    site->directory = directories_make_shared(runner->directory, inherited_directory(runner), &tasks,
+                                              on_directory_made, site);
 }
 
 void allocation_site_set_up(struct allocation_runner *runner)
@@ -95,7 +96,8 @@ static void on_directory_retired(void *context, const struct error *err)
     struct allocation_site *site = context;
     site->directory = NULL;
     if (err)
-        log_warn("node", "cannot remove the secrets of allocation %.8s: %s", site->runner->state->report.id, err->message);
+        log_warn("node", "cannot remove the secrets of allocation %.8s: %s", site->runner->state->report.id,
+                 err->message);
     end(site, LIFE_ON_TORN_DOWN);
 }
 

@@ -41,7 +41,8 @@ struct allocation_services *allocation_view_open(struct allocation_runner *runne
 static struct task_env environment(void *context, const struct task *task)
 {
     const struct allocation_runner *runner = context;
-    return task ? task_runner_env(allocation_runner_task(runner, task->name, NULL), false) : allocation_runner_env(runner);
+    return task ? task_runner_env(allocation_runner_task(runner, task->name, NULL), false)
+                : allocation_runner_env(runner);
 }
 
 void allocation_view_show(struct allocation_runner *runner)
@@ -62,6 +63,7 @@ void allocation_view_show(struct allocation_runner *runner)
                                   .task = task_runner_task(task),
                                   .running = machine->alive,
                                   .withdrawn = task_machine_is_stopping(machine),
+                                  .finished = machine->phase == PHASE_DEAD,
                                   .started_at = machine->started_at,
                                   .network = map_find(&state->driver_networks, machine->name),
                               });

@@ -1,6 +1,7 @@
 #include "node/context.h"
 
-bool node_option_lists(const struct node_config *config, const char *option, const char *fallback, const char *item)
+bool node_option_lists(const struct node_config *config, const char *option, const char *fallback,
+                       const char *item)
 {
     const char *given = strmap_get(&config->options, option);
     AUTO(strlist_clear) struct strlist items = {0};

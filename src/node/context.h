@@ -24,4 +24,5 @@ struct node_context {
 };
 
 /* Whether a comma-separated setting in `client { options }`, or else `fallback`, lists `item`. */
-bool node_option_lists(const struct node_config *config, const char *option, const char *fallback, const char *item);
+bool node_option_lists(const struct node_config *config, const char *option, const char *fallback,
+                       const char *item);

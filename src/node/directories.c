@@ -45,13 +45,15 @@ static int make_in(int parent, const char *name, mode_t mode, struct error *err)
     if (directory < 0 || (is_new && fchmod(directory, mode) < 0))
         return error_errno(err, "open \"%s\"", name);
     /* In a user namespace that lacks the user, the mode alone must do. */
-    if (is_new && (mode & S_IWOTH) && geteuid() == 0 && fchown(directory, NOBODY, NOBODY) < 0 && errno != EINVAL)
+    if (is_new && (mode & S_IWOTH) && geteuid() == 0 && fchown(directory, NOBODY, NOBODY) < 0 &&
+        errno != EINVAL)
         return error_errno(err, "give \"%s\" away", name);
     return take_fd(&directory);
 }
 
 /* Makes <path>/<name>, with `first`, `second` and "tmp" in it, and returns it opened. */
-static int make_branch(const char *path, const char *name, const char *first, const char *second, struct error *err)
+static int make_branch(const char *path, const char *name, const char *first, const char *second,
+                       struct error *err)
 {
     if (strchr(name, '/') || text_equal(name, ".") || text_equal(name, ".."))
         return error_of_kind(err, ERROR_INVALID, "\"%s\" cannot be a directory's name", name);
@@ -61,7 +63,8 @@ static int make_branch(const char *path, const char *name, const char *first, co
         return -1;
     const char *leaves[] = {first, second, "tmp"};
     for (size_t i = 0; i < ARRAY_LEN(leaves); i++) {
-        AUTO(close_fd) int leaf = make_in(branch, leaves[i], i == 2 ? FOR_TEMPORARY_FILES : FOR_ANY_USER, err);
+        AUTO(close_fd)
+        int leaf = make_in(branch, leaves[i], i == 2 ? FOR_TEMPORARY_FILES : FOR_ANY_USER, err);
         if (leaf < 0)
             return -1;
     }
@@ -106,8 +109,8 @@ static int make_task(const struct directory_job *job, struct error *err)
     AUTO(free_text) char *target = text_format("/proc/self/fd/%d", secrets);
     /* Root in a container may be unable to mount, and then has a plain directory, as other users do. */
     if (system.f_type != TMPFS_MAGIC &&
-        mount("tmpfs", target, "tmpfs", MS_NOEXEC | MS_NOSUID | MS_NODEV, SECRETS_OPTIONS) < 0 && errno != EPERM &&
-        errno != EACCES)
+        mount("tmpfs", target, "tmpfs", MS_NOEXEC | MS_NOSUID | MS_NODEV, SECRETS_OPTIONS) < 0 &&
+        errno != EPERM && errno != EACCES)
         return error_errno(err, "mount \"secrets\"");
     return 0;
 }
@@ -160,10 +163,12 @@ static struct directory_job *submit(const char *path, struct directory_job setti
     return job;
 }
 
-struct directory_job *directories_make_shared(const char *path, const char *previous, const struct strlist *tasks,
-                                              directory_done *done, void *context)
+struct directory_job *directories_make_shared(const char *path, const char *previous,
+                                              const struct strlist *tasks, directory_done *done,
+                                              void *context)
 {
-    struct directory_job job = {.task = make_shared, .previous = text_dup(previous), .done = done, .context = context};
+    struct directory_job job = {
+        .task = make_shared, .previous = text_dup(previous), .done = done, .context = context};
     strlist_add_all(&job.names, tasks);
     return submit(path, job);
 }
@@ -171,7 +176,8 @@ struct directory_job *directories_make_shared(const char *path, const char *prev
 struct directory_job *directories_make_task(const char *path, const char *task, bool secrets_in_memory,
                                             directory_done *done, void *context)
 {
-    struct directory_job job = {.task = make_task, .secrets_in_memory = secrets_in_memory, .done = done, .context = context};
+    struct directory_job job = {
+        .task = make_task, .secrets_in_memory = secrets_in_memory, .done = done, .context = context};
     strlist_add(&job.names, task);
     return submit(path, job);
 }

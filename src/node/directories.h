@@ -14,8 +14,9 @@ struct directory_job;
 typedef void directory_done(void *context, const struct error *err);
 
 /* With `previous`, an ended allocation's directory, its alloc/data and each of `tasks`' local move here. */
-struct directory_job *directories_make_shared(const char *path, const char *previous, const struct strlist *tasks,
-                                              directory_done *done, void *context);
+struct directory_job *directories_make_shared(const char *path, const char *previous,
+                                              const struct strlist *tasks, directory_done *done,
+                                              void *context);
 /* With `secrets_in_memory`, and as root, `secrets` is a tmpfs. */
 struct directory_job *directories_make_task(const char *path, const char *task, bool secrets_in_memory,
                                             directory_done *done, void *context);

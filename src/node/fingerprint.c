@@ -72,14 +72,16 @@ static void add_system(struct node *node)
 
     AUTO(free_text) char *release = read_system_file("/etc/os-release");
     AUTO(free_text) char *name = fingerprint_field(release, "ID");
-    AUTO(free_text) char *version = text_equal(name, "debian") ? read_system_file("/etc/debian_version")
-                                                               : fingerprint_field(release, "VERSION_ID");
+    AUTO(free_text)
+    char *version = text_equal(name, "debian") ? read_system_file("/etc/debian_version")
+                                               : fingerprint_field(release, "VERSION_ID");
     strmap_set(attributes, "os.name", text_or(name, "linux"));
     strmap_set(attributes, "os.version", version ? text_trim(version) : "");
-    strmap_set(attributes, "os.signals",
-               "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGPIPE,SIGPROF,"
-               "SIGQUIT,SIGSEGV,SIGSTOP,SIGSYS,SIGTERM,SIGTRAP,SIGTSTP,SIGTTIN,SIGTTOU,SIGUSR1,SIGUSR2,SIGWINCH,"
-               "SIGXCPU,SIGXFSZ");
+    strmap_set(
+        attributes, "os.signals",
+        "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGPIPE,SIGPROF,"
+        "SIGQUIT,SIGSEGV,SIGSTOP,SIGSYS,SIGTERM,SIGTRAP,SIGTSTP,SIGTTIN,SIGTTOU,SIGUSR1,SIGUSR2,SIGWINCH,"
+        "SIGXCPU,SIGXFSZ");
 
     strmap_set(attributes, "muster.version", MUSTER_VERSION);
     strmap_set(attributes, "nomad.version", NOMAD_VERSION);
@@ -140,7 +142,8 @@ static int add_memory_and_disk(struct node *node, const struct node_config *conf
     node->resources.disk.mb = free_disk / MEGABYTE;
     set_number(node, "memory.totalbytes", memory);
     set_number(node, "unique.storage.bytesfree", free_disk);
-    set_number(node, "unique.storage.bytestotal", configured_or(config->disk_total_mb, disk.f_blocks * disk.f_frsize));
+    set_number(node, "unique.storage.bytestotal",
+               configured_or(config->disk_total_mb, disk.f_blocks * disk.f_frsize));
     return 0;
 }
 
@@ -170,7 +173,8 @@ static int add_reserved(struct node *node, const struct reserved_config *config,
     reserved->disk.mb = config->disk_mb;
     reserved->networks.host_ports = text_dup(config->ports);
     if (!parse_cores(config->cores, &reserved->cpu.cores))
-        return error_of_kind(err, ERROR_INVALID, "client: reserved cores \"%s\" is not a list such as 0-1,4", config->cores);
+        return error_of_kind(err, ERROR_INVALID, "client: reserved cores \"%s\" is not a list such as 0-1,4",
+                             config->cores);
     return 0;
 }
 
@@ -198,8 +202,8 @@ int fingerprint_machine(struct node *node, const struct node_config *config, con
     node->resources.max_dynamic_port = config->max_dynamic_port;
     add_system(node);
     add_cpu(node, config);
-    if (add_memory_and_disk(node, config, alloc_dir, err) < 0 || add_reserved(node, &config->reserved, err) < 0 ||
-        add_volumes(node, config, err) < 0)
+    if (add_memory_and_disk(node, config, alloc_dir, err) < 0 ||
+        add_reserved(node, &config->reserved, err) < 0 || add_volumes(node, config, err) < 0)
         return -1;
     return fingerprint_networks(node, config, err);
 }

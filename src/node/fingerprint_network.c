@@ -64,7 +64,8 @@ static char *default_route_device(void)
     AUTO(strlist_clear) struct strlist v4 = {0};
     read_lines("/proc/net/route", &v4);
     vec_each (line, &v4)
-        if (sscanf(*line, "%15s %8s %*s %*s %*s %*s %*s %8s", device, target, mask) == 3 && text_equal(mask, "00000000"))
+        if (sscanf(*line, "%15s %8s %*s %*s %*s %*s %*s %8s", device, target, mask) == 3 &&
+            text_equal(mask, "00000000"))
             return text_dup(device);
 
     AUTO(strlist_clear) struct strlist v6 = {0};
@@ -98,8 +99,8 @@ static struct node_network *network_of(struct node *node, const char *device, in
 }
 
 /* Offers the addresses that match, under the network's name. Returns how many there are. */
-static size_t offer(struct node *node, const struct node_config *config, const struct host_addresses *addresses,
-                    const struct host_network_config *wanted)
+static size_t offer(struct node *node, const struct node_config *config,
+                    const struct host_addresses *addresses, const struct host_network_config *wanted)
 {
     struct cidr range;
     bool has_range = !text_is_empty(wanted->cidr) && cidr_parse(wanted->cidr, &range);
@@ -120,8 +121,8 @@ static size_t offer(struct node *node, const struct node_config *config, const s
     return count;
 }
 
-static int offer_default(struct node *node, const struct node_config *config, const struct host_addresses *addresses,
-                         struct error *err)
+static int offer_default(struct node *node, const struct node_config *config,
+                         const struct host_addresses *addresses, struct error *err)
 {
     AUTO(free_text) char *device = choose_device(config, addresses);
     struct host_network_config wanted = {.name = (char *)"default", .interface = device};
@@ -129,10 +130,12 @@ static int offer_default(struct node *node, const struct node_config *config, co
         if (text_equal(network->name, "default"))
             wanted = *network;
     if (offer(node, config, addresses, &wanted) == 0)
-        return error_of_kind(err, ERROR_INVALID,
-                             "client: \"%s\" is no interface that is up and has an address: set network_interface",
-                             text_or(wanted.interface, text_or_empty(wanted.cidr)));
-    strmap_set(&node->attributes, "unique.network.ip-address", node->resources.networks.items[0].addresses.items[0].address);
+        return error_of_kind(
+            err, ERROR_INVALID,
+            "client: \"%s\" is no interface that is up and has an address: set network_interface",
+            text_or(wanted.interface, text_or_empty(wanted.cidr)));
+    strmap_set(&node->attributes, "unique.network.ip-address",
+               node->resources.networks.items[0].addresses.items[0].address);
     return 0;
 }
 

@@ -40,6 +40,7 @@ int identity_load(const char *state_dir, struct identity *out, struct error *err
     if (is_read && out->version > IDENTITY_VERSION)
         return error_set(err, "a newer muster wrote \"%s\": run that release again", path);
     if (!is_read || !uuid_is_valid(text_or_empty(out->id)) || text_is_empty(out->secret))
-        return error_set(err, "\"%s\" is damaged: restore it, or remove it to join the cluster as a new node", path);
+        return error_set(err, "\"%s\" is damaged: restore it, or remove it to join the cluster as a new node",
+                         path);
     return 0;
 }

@@ -63,7 +63,8 @@ static int link_job(const struct state *state, void *loaded, struct error *err)
     if (!allocation)
         return error_set(err, "it has no allocation");
     record_assign(&allocation->job, state_get(state, &node_jobs_table, allocation_job_key(record)));
-    const struct task_group *group = allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
+    const struct task_group *group =
+        allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
     if (!group)
         return error_set(err, "its job (index %" PRIu64 ") is missing", allocation->job_index);
     vec_each (task, &record->machine.tasks)
@@ -91,7 +92,8 @@ static void delete_if_unused(struct store *store, const struct job *job)
 
 static const struct job *stored_job_of(const struct store *store, const char *allocation_id)
 {
-    const struct allocation_record *stored = state_get(store_pending(store), &node_allocations_table, KEY(allocation_id));
+    const struct allocation_record *stored =
+        state_get(store_pending(store), &node_allocations_table, KEY(allocation_id));
     return stored ? record_ref(stored->allocation->job) : NULL;
 }
 
@@ -119,7 +121,8 @@ void records_delete(struct store *store, const char *allocation_id)
     if (!job)
         return;
     AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
-    batch_delete(&batch, &node_allocations_table, batch_get(&batch, &node_allocations_table, KEY(allocation_id)));
+    batch_delete(&batch, &node_allocations_table,
+                 batch_get(&batch, &node_allocations_table, KEY(allocation_id)));
     store_commit(store, &batch, NULL, NULL, NULL);
     delete_if_unused(store, job);
 }

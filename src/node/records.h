@@ -23,7 +23,7 @@ struct allocation_record {
     struct allocation_report report;
     MAP(struct driver_network) driver_networks; /* By task. */
     struct group_network network;
-    bool is_abandoned;      /* The servers have forgotten it: once it has ended, so does the node. */
+    bool is_abandoned; /* The servers have forgotten it: once it has ended, so does the node. */
     bool directory_removed;
 };
 

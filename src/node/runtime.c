@@ -17,7 +17,7 @@
 /* See holds_set_up. */
 #define SET_UP_HOLD_LIMIT (10 * SECOND)
 
-#define ENV_DENYLIST                                                                                          \
+#define ENV_DENYLIST                                                                                      \
     "CONSUL_TOKEN,CONSUL_HTTP_TOKEN,CONSUL_HTTP_AUTH,VAULT_TOKEN,NOMAD_TOKEN,MUSTER_TOKEN,NOMAD_LICENSE," \
     "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY,AWS_SESSION_TOKEN,GOOGLE_APPLICATION_CREDENTIALS,NOTIFY_SOCKET"
 
@@ -43,7 +43,8 @@ static nanos ended_at(const struct allocation_runner *runner)
 
 static int compare_ends(const void *a, const void *b)
 {
-    return COMPARE(ended_at(*(struct allocation_runner *const *)a), ended_at(*(struct allocation_runner *const *)b));
+    return COMPARE(ended_at(*(struct allocation_runner *const *)a),
+                   ended_at(*(struct allocation_runner *const *)b));
 }
 
 static void keep_latest_directories(struct node_context *node, size_t count)
@@ -191,7 +192,8 @@ static void on_changes(void *context, const struct cluster_changes *changes)
 
 static bool driver_is_allowed(const struct node_config *config, const char *name)
 {
-    return node_option_lists(config, "driver.allowlist", name, name) && !node_option_lists(config, "driver.denylist", "", name);
+    return node_option_lists(config, "driver.allowlist", name, name) &&
+           !node_option_lists(config, "driver.denylist", "", name);
 }
 
 static void on_driver_status(void *context, const struct driver_status *status)
@@ -235,9 +237,11 @@ static int open_drivers(struct node_runtime *runtime, struct error *err)
 }
 
 /* Returns its absolute path. */
-static char *make_directory(const char *configured, const char *data_dir, const char *name, mode_t mode, struct error *err)
+static char *make_directory(const char *configured, const char *data_dir, const char *name, mode_t mode,
+                            struct error *err)
 {
-    AUTO(free_text) char *path = text_is_empty(configured) ? text_format("%s/%s", data_dir, name) : text_dup(configured);
+    AUTO(free_text)
+    char *path = text_is_empty(configured) ? text_format("%s/%s", data_dir, name) : text_dup(configured);
     if (directory_make(path, mode, err) < 0)
         return NULL;
     char *absolute = realpath(path, NULL);
@@ -264,9 +268,11 @@ static int describe_self(struct node_context *node, struct error *err)
 
 static int open_store(struct node_context *node, struct error *err)
 {
-    static const struct table *const tables[] = {&node_jobs_table, &node_allocations_table, &registry_notes_table, NULL};
+    static const struct table *const tables[] = {&node_jobs_table, &node_allocations_table,
+                                                 &registry_notes_table, NULL};
     AUTO(free_text) char *path = text_format("%s/node.db", node->state_dir);
-    struct backend *backend = sqlite_backend_open(path, node->options.dev_mode ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
+    struct backend *backend =
+        sqlite_backend_open(path, node->options.dev_mode ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
     node->store = backend ? store_open(backend, tables, err) : NULL;
     return node->store ? 0 : -1;
 }
@@ -285,10 +291,13 @@ struct node_runtime *node_runtime_open(const struct node_options *options, struc
 {
     struct node_runtime *runtime = NEW(struct node_runtime);
     struct node_context *node = &runtime->node;
-    *node = (struct node_context){.options = *options, .random = entropy_seed(), .runner_moved_on = review_soon};
+    *node =
+        (struct node_context){.options = *options, .random = entropy_seed(), .runner_moved_on = review_soon};
     read_host_variables(node);
-    if (!(node->state_dir = make_directory(options->config->state_dir, options->data_dir, "client", 0700, err)) ||
-        !(node->alloc_dir = make_directory(options->config->alloc_dir, options->data_dir, "alloc", 0711, err)) ||
+    if (!(node->state_dir =
+              make_directory(options->config->state_dir, options->data_dir, "client", 0700, err)) ||
+        !(node->alloc_dir =
+              make_directory(options->config->alloc_dir, options->data_dir, "alloc", 0711, err)) ||
         describe_self(node, err) < 0 || open_store(node, err) < 0 || open_drivers(runtime, err) < 0) {
         node_runtime_free(runtime);
         return NULL;
@@ -308,14 +317,15 @@ void node_runtime_start(struct node_runtime *runtime)
     static const struct session_hooks hooks = {on_joined, on_changes};
     struct node_context *node = &runtime->node;
     const struct node_options *options = &node->options;
-    node->services = services_new(
-        &(struct services_options){node->self->id, node->store, options->servers, options->consul, options->consul_config});
+    node->services = services_new(&(struct services_options){node->self->id, node->store, options->servers,
+                                                             options->consul, options->consul_config});
     node->session = session_new(options->servers, node->self, &hooks, runtime);
     node->holds_set_up = true;
     timer_set_after(&runtime->hold, SET_UP_HOLD_LIMIT, release_set_ups);
     timer_set_after(&runtime->confirmation, CONFIRMATION_LIMIT, stop_confirming);
 
-    cursor_each (stored, struct allocation_record, state_all(store_durable(node->store), &node_allocations_table)) {
+    cursor_each (stored, struct allocation_record,
+                 state_all(store_durable(node->store), &node_allocations_table)) {
         session_know_job(node->session, stored->allocation->job);
         dict_put(&node->runners, stored->report.id, allocation_runner_restore(node, stored));
     }
@@ -370,7 +380,8 @@ const struct node *node_runtime_self(const struct node_runtime *runtime)
     return runtime->node.self;
 }
 
-struct allocation_runner *node_runtime_find(const struct node_runtime *runtime, const char *id, struct error *err)
+struct allocation_runner *node_runtime_find(const struct node_runtime *runtime, const char *id,
+                                            struct error *err)
 {
     struct allocation_runner *runner = dict_get(&runtime->node.runners, id);
     if (!runner)

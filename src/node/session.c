@@ -6,7 +6,6 @@
 #include "net/http.h"
 #include "net/loop.h"
 
-
 #define REPORT_PATIENCE (100 * MILLISECOND)
 /* Enough for a server that starts with us to have opened its port. */
 enum {
@@ -50,7 +49,8 @@ static void errand_stop(struct errand *errand)
 static void errand_hasten(struct errand *errand, nanos delay, void (*send)(struct timer *))
 {
     nanos when = clock_monotonic() + delay;
-    if (!errand->call && (!timer_is_set(&errand->timer) || (when < errand->timer.deadline && !errand->failures)))
+    if (!errand->call &&
+        (!timer_is_set(&errand->timer) || (when < errand->timer.deadline && !errand->failures)))
         timer_set(&errand->timer, when, send);
 }
 
@@ -116,8 +116,10 @@ static void on_registered(void *context, void *reply, const struct error *err)
 static void send_presence(struct timer *timer)
 {
     struct session *session = CONTAINER_OF(timer, struct session, presence.timer);
-    struct server_request request = {
-        .path = CLUSTER_HEARTBEAT_PATH, .reply_type = &type_cluster_session, .done = on_heartbeat, .context = session};
+    struct server_request request = {.path = CLUSTER_HEARTBEAT_PATH,
+                                     .reply_type = &type_cluster_session,
+                                     .done = on_heartbeat,
+                                     .context = session};
     if (session->self_is_stale) {
         request.path = CLUSTER_REGISTER_PATH;
         request.body_type = &type_node;
@@ -187,8 +189,9 @@ static void send_poll(struct timer *timer)
     vec_each (job, &session->jobs)
         vec_push(&poll.known_jobs, (*job)->job_modify_index);
     session->poll.call = server_link_call(
-        session->servers, &(struct server_request){CLUSTER_ALLOCATIONS_PATH, &type_cluster_poll, &poll, &type_cluster_changes,
-                                                   CLUSTER_WAIT_MAX + MINUTE, on_changes, session});
+        session->servers,
+        &(struct server_request){CLUSTER_ALLOCATIONS_PATH, &type_cluster_poll, &poll, &type_cluster_changes,
+                                 CLUSTER_WAIT_MAX + MINUTE, on_changes, session});
     vec_clear(&poll.known_jobs);
 }
 
@@ -247,8 +250,8 @@ void report_slot_withdraw(struct report_slot *slot)
     link_remove(&slot->sending);
 }
 
-struct session *session_new(struct server_link *servers, const struct node *self, const struct session_hooks *hooks,
-                            void *context)
+struct session *session_new(struct server_link *servers, const struct node *self,
+                            const struct session_hooks *hooks, void *context)
 {
     struct session *session = NEW(struct session);
     *session = (struct session){

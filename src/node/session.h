@@ -16,8 +16,8 @@ struct session_hooks {
 struct session;
 
 /* Borrows all its arguments, and registers in the next turn of the loop. */
-struct session *session_new(struct server_link *servers, const struct node *self, const struct session_hooks *hooks,
-                            void *context);
+struct session *session_new(struct server_link *servers, const struct node *self,
+                            const struct session_hooks *hooks, void *context);
 /* Accepts NULL. */
 void session_free(struct session *session);
 

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-struct task_event *task_event_with(struct task_runner *task, const char *type, const char *detail, const char *message)
+struct task_event *task_event_with(struct task_runner *task, const char *type, const char *detail,
+                                   const char *message)
 {
     struct task_event *event = task_runner_event(task, type, "%s", text_or_empty(message));
     strmap_set(&event->details, detail, event->display_message);
@@ -50,8 +51,8 @@ static char *reason_text(enum restart_reason reason, const struct restart_policy
     case REASON_INTERVAL_USED_UP:
         return text_dup("Exceeded allowed attempts, applying a delay");
     case REASON_ATTEMPTS_USED_UP:
-        return text_format("Exceeded allowed attempts %" PRId64 " in interval %s and mode is \"fail\"", policy->attempts,
-                           duration_text(policy->interval).text);
+        return text_format("Exceeded allowed attempts %" PRId64 " in interval %s and mode is \"fail\"",
+                           policy->attempts, duration_text(policy->interval).text);
     case REASON_NO_ATTEMPTS:
         return text_dup("Policy allows no restarts");
     case REASON_UNRECOVERABLE:
@@ -64,8 +65,9 @@ static void note_restarting(struct task_runner *task, const struct effect *note)
 {
     AUTO(free_text) char *reason = reason_text(note->reason, task_runner_task(task)->restart);
     bool is_usual = note->reason == REASON_REQUESTED || note->reason == REASON_WITHIN_POLICY;
-    struct task_event *event = task_runner_event(task, "Restarting", "%s%sTask restarting in %s", is_usual ? "" : reason,
-                                                 is_usual ? "" : " - ", duration_text(note->duration).text);
+    struct task_event *event =
+        task_runner_event(task, "Restarting", "%s%sTask restarting in %s", is_usual ? "" : reason,
+                          is_usual ? "" : " - ", duration_text(note->duration).text);
     strmap_set(&event->details, "restart_reason", reason);
     strmap_setf(&event->details, "start_delay", "%" PRId64, note->duration);
 
@@ -82,15 +84,16 @@ static void note_not_restarting(struct task_runner *task, const struct effect *n
 
 static void note_killing(struct task_runner *task, nanos timeout)
 {
-    struct task_event *event =
-        task_runner_event(task, "Killing", "Sent interrupt. Waiting %s before force killing", duration_text(timeout).text);
+    struct task_event *event = task_runner_event(
+        task, "Killing", "Sent interrupt. Waiting %s before force killing", duration_text(timeout).text);
     strmap_set(&event->details, "kill_timeout", duration_text(timeout).text);
 }
 
 static void note_sibling_failed(struct task_runner *task, size_t sibling)
 {
     const char *name = task->allocation->state->machine.tasks.items[sibling].name;
-    struct task_event *event = task_runner_event(task, "Sibling Task Failed", "Task's sibling \"%s\" failed", name);
+    struct task_event *event =
+        task_runner_event(task, "Sibling Task Failed", "Task's sibling \"%s\" failed", name);
     strmap_set(&event->details, "failed_sibling", name);
 }
 
@@ -101,7 +104,8 @@ void task_event_note(struct task_runner *task, const struct effect *note)
         note_killing(task, note->duration);
         return;
     case NOTE_SHUTDOWN_DELAY:
-        task_runner_event(task, "Waiting for shutdown delay", "Waiting for shutdown_delay of %s before killing the task.",
+        task_runner_event(task, "Waiting for shutdown delay",
+                          "Waiting for shutdown_delay of %s before killing the task.",
                           duration_text(note->duration).text);
         return;
     case NOTE_KILLED:

@@ -4,7 +4,8 @@
 #include "node/task_runner.h"
 
 /* An event whose message is also its one detail. */
-struct task_event *task_event_with(struct task_runner *task, const char *type, const char *detail, const char *message);
+struct task_event *task_event_with(struct task_runner *task, const char *type, const char *detail,
+                                   const char *message);
 void task_event_fails_task(struct task_event *event);
 
 void task_event_exited(struct task_runner *task, const struct run_exit *exit);

@@ -100,15 +100,17 @@ static int add_mounts(struct draft *draft, const struct task_runner *task, struc
         const struct volume_request *wanted = map_find(&allocation_runner_group(runner)->volumes, name);
         if (!wanted)
             return error_set(err, "volume_mount: the group has no volume \"%s\"", name);
-        const char *source = !wanted->per_alloc ? text_or_empty(wanted->source)
-                                                : keep(draft, text_format("%s[%" PRId64 "]", wanted->source,
-                                                                          allocation_index(runner->state->allocation)));
+        const char *source = !wanted->per_alloc
+                                 ? text_or_empty(wanted->source)
+                                 : keep(draft, text_format("%s[%" PRId64 "]", wanted->source,
+                                                           allocation_index(runner->state->allocation)));
         const struct node_host_volume *volume = map_find(&runner->node->self->host_volumes, source);
         if (!volume)
             return error_set(err, "volume \"%s\": this node has no host_volume \"%s\"", name, source);
-        vec_push(&draft->mounts, (struct run_mount){volume->path, expand(draft, mount->destination),
-                                                    mount->read_only || wanted->read_only || volume->read_only,
-                                                    mount->propagation_mode});
+        vec_push(&draft->mounts,
+                 (struct run_mount){volume->path, expand(draft, mount->destination),
+                                    mount->read_only || wanted->read_only || volume->read_only,
+                                    mount->propagation_mode});
     }
     draft->request.mounts = draft->mounts.items;
     draft->request.mount_count = draft->mounts.len;
@@ -145,13 +147,16 @@ static void add_network(struct draft *draft, const struct allocation_runner *run
 
 static int check_user(const struct node_config *config, const struct task *spec, struct error *err)
 {
-    if (!text_is_empty(spec->user) && node_option_lists(config, "user.checked_drivers", "exec", spec->driver) &&
+    if (!text_is_empty(spec->user) &&
+        node_option_lists(config, "user.checked_drivers", "exec", spec->driver) &&
         node_option_lists(config, "user.denylist", "root,Administrator", spec->user))
-        return error_set(err, "running as user \"%s\" is disallowed by this node's \"user.denylist\"", spec->user);
+        return error_set(err, "running as user \"%s\" is disallowed by this node's \"user.denylist\"",
+                         spec->user);
     return 0;
 }
 
-struct run *task_request_start(struct task_runner *task, const struct run_observer *observer, struct error *err)
+struct run *task_request_start(struct task_runner *task, const struct run_observer *observer,
+                               struct error *err)
 {
     AUTO(draft_clear) struct draft draft = {0};
     if (check_user(task->allocation->node->options.config, task_runner_task(task), err) < 0 ||

@@ -96,7 +96,8 @@ static void on_started(void *context, const struct run_start *start)
     task_runner_event(task, "Started", "Task started by client")->time = start->time;
     task_runner_state(task)->started_at = start->time;
     if (start->network)
-        type_copy(&type_driver_network, map_put(&task->allocation->state->driver_networks, task_runner_machine(task)->name),
+        type_copy(&type_driver_network,
+                  map_put(&task->allocation->state->driver_networks, task_runner_machine(task)->name),
                   start->network);
     tell(task, (struct life_event){LIFE_ON_STARTED, .started_at = start->monotonic});
 }
@@ -115,7 +116,8 @@ static void on_exited(void *context, const struct run_exit *exit)
     struct task_runner *task = context;
     task->is_unconfirmed = false;
     task_event_exited(task, exit);
-    tell(task, (struct life_event){LIFE_ON_EXITED, .success = exit->code == 0 && !exit->unknown && !exit->out_of_memory});
+    tell(task, (struct life_event){LIFE_ON_EXITED,
+                                   .success = exit->code == 0 && !exit->unknown && !exit->out_of_memory});
 }
 
 static const struct run_observer observer = {on_progress, on_started, on_failed, on_exited};
@@ -233,7 +235,8 @@ void task_runner_clear(struct task_runner *task)
 
 void task_runner_restart(struct task_runner *task, const char *reason, bool unhealthy)
 {
-    if (task_runner_machine(task)->phase != PHASE_RUNNING || task->allocation->state->machine.stage != STAGE_RUNNING)
+    if (task_runner_machine(task)->phase != PHASE_RUNNING ||
+        task->allocation->state->machine.stage != STAGE_RUNNING)
         return;
     task_event_with(task, "Restart Signaled", "restart_reason", reason);
     tell(task, (struct life_event){LIFE_ON_RESTART, .unhealthy = unhealthy});
@@ -242,7 +245,8 @@ void task_runner_restart(struct task_runner *task, const char *reason, bool unhe
 int task_runner_signal(struct task_runner *task, const char *signal, const char *reason, struct error *err)
 {
     if (!task_runner_is_running(task))
-        return error_of_kind(err, ERROR_CONFLICT, "task \"%s\" is not running", task_runner_machine(task)->name);
+        return error_of_kind(err, ERROR_CONFLICT, "task \"%s\" is not running",
+                             task_runner_machine(task)->name);
     if (driver_signal(task->run, signal, err) < 0)
         return -1;
     struct task_event *event = task_runner_event(task, "Signaling", "Task being sent signal %s%s%s", signal,
@@ -270,9 +274,10 @@ struct command *task_runner_command(struct task_runner *task, struct command_req
     return driver_command(task->run, &request, command_observer, context);
 }
 
-struct command *task_runner_script(struct task_runner *task, const struct strlist *argv, nanos timeout, size_t max_output,
-                                   void (*done)(void *context, const struct command_result *result, const struct buf *output),
-                                   void *context)
+struct command *
+task_runner_script(struct task_runner *task, const struct strlist *argv, nanos timeout, size_t max_output,
+                   void (*done)(void *context, const struct command_result *result, const struct buf *output),
+                   void *context)
 {
     if (!task_runner_is_running(task))
         return NULL;

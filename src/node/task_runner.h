@@ -34,7 +34,8 @@ char *task_runner_directory(const struct task_runner *task);
 struct task_env task_runner_env(const struct task_runner *task, bool on_host);
 
 /* Records a task event, and returns it for its details. */
-struct task_event *task_runner_event(struct task_runner *task, const char *type, const char *format, ...) PRINTF(3, 4);
+struct task_event *task_runner_event(struct task_runner *task, const char *type, const char *format, ...)
+    PRINTF(3, 4);
 
 bool task_runner_is_running(const struct task_runner *task);
 /* Takes it down and up again, if it is running. An `unhealthy` restart counts as a failure. */
@@ -46,9 +47,10 @@ void task_runner_fail(struct task_runner *task, const char *reason);
 /* driver_command and driver_script with the task's environment and user. NULL unless it is alive. */
 struct command *task_runner_command(struct task_runner *task, struct command_request request,
                                     const struct command_observer *observer, void *context);
-struct command *task_runner_script(struct task_runner *task, const struct strlist *argv, nanos timeout, size_t max_output,
-                                   void (*done)(void *context, const struct command_result *result, const struct buf *output),
-                                   void *context);
+struct command *
+task_runner_script(struct task_runner *task, const struct strlist *argv, nanos timeout, size_t max_output,
+                   void (*done)(void *context, const struct command_result *result, const struct buf *output),
+                   void *context);
 
 /* ---- For the allocation's runner ---- */
 

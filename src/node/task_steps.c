@@ -84,10 +84,11 @@ void task_step_done(struct task_runner *task, const char *failure, const struct 
         run_next_step(task);
         return;
     }
-    task_event_with(task, failure, text_equal(failure, "Failed Artifact Download") ? "download_error" : "setup_error",
+    task_event_with(task, failure,
+                    text_equal(failure, "Failed Artifact Download") ? "download_error" : "setup_error",
                     err->message);
-    allocation_runner_step(task->allocation,
-                           (struct life_event){LIFE_ON_START_FAILED, task->index, .fatal = err->kind == ERROR_INVALID});
+    allocation_runner_step(task->allocation, (struct life_event){LIFE_ON_START_FAILED, task->index,
+                                                                 .fatal = err->kind == ERROR_INVALID});
 }
 
 void task_steps_prepare(struct task_runner *task)
