@@ -123,10 +123,7 @@ static void on_readable(struct stream *stream, void *context)
     struct error err;
     enum http_progress progress;
     do {
-        size_t len, used;
-        const char *data = stream_input(stream, &len);
-        progress = http_reader_feed(call->reader, data, len, &used, &err);
-        stream_consume(stream, used);
+        progress = http_reader_take(call->reader, stream, &err);
         if (progress == HTTP_GOT_HEAD)
             take_head(call);
         if (call->streaming && !pass_on(call, progress))
@@ -147,17 +144,15 @@ static void on_readable(struct stream *stream, void *context)
 static void on_closed(struct stream *stream, const struct net_failure *failure, void *context)
 {
     struct http_call *call = context;
+    struct error err;
     if (call->may_retry && !call->reader->started) {
         stream_free(stream);
         call_begin(call, pool_connect(call->client), false);
-    } else if (failure || http_reader_ends_at_close(call->reader)) {
+    } else if (failure || http_reader_close(call->reader, &err) == 0) {
         finish(call, failure);
     } else {
         struct net_failure cut_short;
-        stream_blame(stream, 0,
-                     call->reader->started ? "the connection closed in the middle of it"
-                                           : "the connection closed before it came",
-                     &cut_short);
+        stream_blame(stream, 0, err.message, &cut_short);
         finish(call, &cut_short);
     }
 }

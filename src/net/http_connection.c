@@ -130,8 +130,8 @@ static void invite_body(struct http_connection *connection)
 static void read_request(struct http_connection *connection)
 {
     const struct http_server_options *options = &connection->server->options;
-    size_t len, used;
-    const char *data = stream_input(connection->stream, &len);
+    size_t len;
+    stream_input(connection->stream, &len);
     if (len == 0)
         return;
     if (!connection->reader || connection->reader->has_head)
@@ -141,12 +141,8 @@ static void read_request(struct http_connection *connection)
 
     struct error err;
     enum http_progress progress;
-    while ((progress = http_reader_feed(connection->reader, data, len, &used, &err)) == HTTP_GOT_HEAD) {
-        stream_consume(connection->stream, used);
-        data = stream_input(connection->stream, &len);
+    while ((progress = http_reader_take(connection->reader, connection->stream, &err)) == HTTP_GOT_HEAD)
         invite_body(connection);
-    }
-    stream_consume(connection->stream, used);
     if (progress == HTTP_GOT_END)
         handle_request(connection);
     else if (progress == HTTP_GOT_ERROR)

@@ -200,10 +200,22 @@ enum http_progress http_reader_feed(struct http_reader *reader, const char *data
     return check(parsing, err) < 0 ? HTTP_GOT_ERROR : parsing->progress;
 }
 
-bool http_reader_ends_at_close(struct http_reader *reader)
+enum http_progress http_reader_take(struct http_reader *reader, struct stream *stream, struct error *err)
+{
+    size_t len, used;
+    const char *data = stream_input(stream, &len);
+    enum http_progress progress = http_reader_feed(reader, data, len, &used, err);
+    stream_consume(stream, used);
+    return progress;
+}
+
+int http_reader_close(struct http_reader *reader, struct error *err)
 {
     struct parsing *parsing = CONTAINER_OF(reader, struct parsing, reader);
     execute(parsing, "", 0);
     reader->keep_alive = false;
-    return parsing->progress == HTTP_GOT_END;
+    if (parsing->progress == HTTP_GOT_END)
+        return 0;
+    return error_set(err, "the connection closed %s",
+                     reader->started ? "in the middle of it" : "before it came");
 }

@@ -1,7 +1,8 @@
-/* Reads one HTTP/1.x message from bytes as they come. It does no I/O. */
+/* Reads one HTTP/1.x message from bytes as they come. */
 #pragma once
 
 #include "net/http.h"
+#include "net/stream.h"
 
 enum http_reader_kind {
     HTTP_READ_REQUEST,
@@ -41,5 +42,7 @@ void http_reader_free(struct http_reader *reader);
  * ERROR_TOO_LARGE, naming the limit, or ERROR_INVALID. Feed it nothing after the end or an error. */
 enum http_progress http_reader_feed(struct http_reader *reader, const char *data, size_t len, size_t *used,
                                     struct error *err);
-/* The peer has closed. True if that is how this message ends. */
-bool http_reader_ends_at_close(struct http_reader *reader);
+/* Feeds it a stream's input, and consumes what it used. */
+enum http_progress http_reader_take(struct http_reader *reader, struct stream *stream, struct error *err);
+/* The peer has closed. Fails unless that is how this message ends. */
+int http_reader_close(struct http_reader *reader, struct error *err);
