@@ -31,6 +31,7 @@ struct drivers_options {
     const struct plugins_config *plugins; /* With its defaults applied. */
     const struct strmap *chroot_env; /* Host path to path in an exec task; NULL or empty for the default. */
     int64_t cpu_mhz;                 /* Of the whole node. */
+    const char *cgroup_parent;       /* Of exec tasks, from the root of the tree. Empty for our own cgroup. */
 
     /* A driver's status changed. Docker's first one comes a moment after drivers_open. */
     void (*changed)(void *context, const struct driver_status *status);
