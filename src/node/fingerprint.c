@@ -15,16 +15,22 @@
 #define MEGABYTE ((int64_t)1 << 20)
 
 enum {
-    SYSTEM_FILE_MAX_BYTES = 4 << 20,
+    SYSTEM_FILE_MAX_BYTES = 16 << 20,
     ASSUMED_CPU_MHZ = 1000 /* As Nomad assumes where the kernel does not say. */
 };
 
-static char *read_system_file(const char *path)
+char *fingerprint_read(const char *path)
 {
     struct buf text = {0};
     struct error ignored;
     file_read(path, SYSTEM_FILE_MAX_BYTES, &text, &ignored);
     return buf_take(&text);
+}
+
+void fingerprint_read_lines(const char *path, struct strlist *lines)
+{
+    AUTO(free_text) char *text = fingerprint_read(path);
+    strlist_split(lines, text, '\n');
 }
 
 char *fingerprint_field(const char *text, const char *key)
@@ -70,10 +76,10 @@ static void add_system(struct node *node)
     if (text_is_empty(node->name))
         text_set(&node->name, system.nodename);
 
-    AUTO(free_text) char *release = read_system_file("/etc/os-release");
+    AUTO(free_text) char *release = fingerprint_read("/etc/os-release");
     AUTO(free_text) char *name = fingerprint_field(release, "ID");
     AUTO(free_text)
-    char *version = text_equal(name, "debian") ? read_system_file("/etc/debian_version")
+    char *version = text_equal(name, "debian") ? fingerprint_read("/etc/debian_version")
                                                : fingerprint_field(release, "VERSION_ID");
     strmap_set(attributes, "os.name", text_or(name, "linux"));
     strmap_set(attributes, "os.version", version ? text_trim(version) : "");
@@ -91,7 +97,7 @@ static void add_system(struct node *node)
 
 static int64_t cpu_mhz(const char *cpuinfo)
 {
-    AUTO(free_text) char *khz = read_system_file("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    AUTO(free_text) char *khz = fingerprint_read("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
     AUTO(free_text) char *mhz = fingerprint_field(cpuinfo, "cpu MHz");
     double value;
     if (text_to_float(text_trim(khz), &value) && value >= 1000)
@@ -111,7 +117,7 @@ static void add_cpu(struct node *node, const struct node_config *config)
                 vec_push(&cpu->reservable_cores, (int64_t)core);
     cpu->total_cores = cpu->reservable_cores.len ? (int64_t)cpu->reservable_cores.len : get_nprocs();
 
-    AUTO(free_text) char *cpuinfo = read_system_file("/proc/cpuinfo");
+    AUTO(free_text) char *cpuinfo = fingerprint_read("/proc/cpuinfo");
     AUTO(free_text) char *model = fingerprint_field(cpuinfo, "model name");
     int64_t mhz = cpu_mhz(cpuinfo);
     cpu->shares = config->cpu_total_compute ? config->cpu_total_compute : mhz * cpu->total_cores;

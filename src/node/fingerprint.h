@@ -11,5 +11,8 @@ int fingerprint_machine(struct node *node, const struct node_config *config, con
 /* The networks' part of it. */
 int fingerprint_networks(struct node *node, const struct node_config *config, struct error *err);
 
+/* One of the system's files, or nothing if it cannot be read. The caller frees the text. */
+char *fingerprint_read(const char *path);
+void fingerprint_read_lines(const char *path, struct strlist *lines);
 /* What follows `key` and a ":" or "=" on its line of a file such as /proc/meminfo, or NULL. */
 char *fingerprint_field(const char *text, const char *key);

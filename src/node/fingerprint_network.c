@@ -1,16 +1,11 @@
 #include "node/fingerprint.h"
 
 #include "base/address.h"
-#include "base/file.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <net/route.h>
 #include <stdio.h>
-
-enum {
-    ROUTES_MAX_BYTES = 16 << 20
-};
 
 struct host_address {
     char device[IF_NAMESIZE];
@@ -49,27 +44,19 @@ static int list_addresses(struct host_addresses *out, struct error *err)
     return 0;
 }
 
-static void read_lines(const char *path, struct strlist *lines)
-{
-    AUTO(buf_clear) struct buf text = {0};
-    struct error ignored;
-    if (file_read(path, ROUTES_MAX_BYTES, &text, &ignored) == 0)
-        strlist_split(lines, buf_text(&text), '\n');
-}
-
 /* The device of the default route, for IPv4 or else for IPv6; or NULL. */
 static char *default_route_device(void)
 {
     char device[IF_NAMESIZE], target[33], mask[9];
     AUTO(strlist_clear) struct strlist v4 = {0};
-    read_lines("/proc/net/route", &v4);
+    fingerprint_read_lines("/proc/net/route", &v4);
     vec_each (line, &v4)
         if (sscanf(*line, "%15s %8s %*s %*s %*s %*s %*s %8s", device, target, mask) == 3 &&
             text_equal(mask, "00000000"))
             return text_dup(device);
 
     AUTO(strlist_clear) struct strlist v6 = {0};
-    read_lines("/proc/net/ipv6_route", &v6);
+    fingerprint_read_lines("/proc/net/ipv6_route", &v6);
     vec_each (line, &v6)
         if (sscanf(*line, "%32s %2s %*s %*s %*s %*s %*s %*s %*s %15s", target, mask, device) == 3 &&
             text_equal(mask, "00") && !text_equal(device, "lo"))

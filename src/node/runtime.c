@@ -393,3 +393,8 @@ void node_runtime_collect(struct node_runtime *runtime)
 {
     keep_latest_directories(&runtime->node, 0);
 }
+
+const char *node_runtime_alloc_dir(const struct node_runtime *runtime)
+{
+    return runtime->node.alloc_dir;
+}

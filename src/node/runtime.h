@@ -46,6 +46,8 @@ void node_runtime_free(struct node_runtime *runtime);
 
 /* What the node tells the servers about itself. Valid until the next turn of the loop. */
 const struct node *node_runtime_self(const struct node_runtime *runtime);
+/* Holds a directory for each allocation. */
+const char *node_runtime_alloc_dir(const struct node_runtime *runtime);
 
 /* For what can be asked of one allocation: see node/allocation_runner.h. Valid until the next turn of
  * the loop. NULL, with ERROR_NOT_FOUND, when this node does not have it. */
