@@ -9,6 +9,8 @@ static const struct field machine_fields[] = {
     {"SetUp", NULL, &type_bool, AT(is_set_up)},
     {"Ordered", NULL, &type_bool, AT(is_ordered)},
     {"SkipDelay", NULL, &type_bool, AT(skip_delay)},
+    {"SetUpFailures", NULL, &type_restart_count, AT(set_up_failures)},
+    {"SetUpAgainAt", NULL, &type_int, AT(set_up_again_at)},
     {"GroupDelayEnds", NULL, &type_int, AT(group_delay_ends)},
     {"Tasks", NULL, LIST_OF(&type_task_machine), AT(tasks)},
     {0},
@@ -160,17 +162,26 @@ static bool run_poststop_tasks(const struct context *all)
     return all_dead;
 }
 
+static void begin_again(const struct context *all)
+{
+    if (!all->machine->is_set_up) {
+        all->machine->stage = STAGE_SETTING_UP;
+        emit(all, EFFECT_SET_UP);
+        return;
+    }
+    vec_each (task, &all->tasks)
+        task_machine_revive(task);
+    all->machine->stage = STAGE_RUNNING;
+}
+
 /* Moves on as far as the tasks' phases allow. */
 static void advance(const struct context *all)
 {
     struct allocation_machine *machine = all->machine;
     if (machine->stage == STAGE_RESTARTING && allocation_machine_failed_task(machine) != NO_TASK)
         notice_end(all);
-    if (machine->stage == STAGE_RESTARTING && stop_in_waves(all, STOP_TO_HOLD)) {
-        vec_each (task, &all->tasks)
-            task_machine_revive(task);
-        machine->stage = STAGE_RUNNING;
-    }
+    if (machine->stage == STAGE_RESTARTING && stop_in_waves(all, STOP_TO_HOLD))
+        begin_again(all);
     if (machine->stage == STAGE_RUNNING)
         notice_end(all);
     if (machine->stage == STAGE_RUNNING)
@@ -187,7 +198,7 @@ static void advance(const struct context *all)
 
 static void on_resume(const struct context *all)
 {
-    if (all->machine->stage == STAGE_SETTING_UP)
+    if (all->machine->stage == STAGE_SETTING_UP && !all->machine->set_up_again_at)
         emit(all, EFFECT_SET_UP);
     else if (all->machine->stage == STAGE_TEARING_DOWN)
         emit(all, EFFECT_TEAR_DOWN);
@@ -196,9 +207,11 @@ static void on_resume(const struct context *all)
 static void on_reboot(const struct context *all)
 {
     struct allocation_machine *machine = all->machine;
+    bool was_restarting_all = machine->stage == STAGE_RESTARTING && machine->is_set_up;
     machine->is_set_up = false;
-    machine->group_delay_ends = 0;
-    if (machine->stage == STAGE_RESTARTING)
+    machine->group_delay_ends = machine->set_up_again_at = 0;
+    machine->set_up_failures = (struct restart_count){0};
+    if (was_restarting_all)
         vec_each (task, &all->tasks)
             task_machine_revive(task);
     if (machine->stage <= STAGE_RESTARTING)
@@ -206,14 +219,57 @@ static void on_reboot(const struct context *all)
     on_resume(all);
 }
 
-static void on_set_up(const struct context *all, bool succeeded)
+static void on_set_up(const struct context *all)
 {
     if (all->machine->stage != STAGE_SETTING_UP)
         return;
-    all->machine->is_set_up = succeeded;
-    all->machine->stage = succeeded ? STAGE_RUNNING : STAGE_STOPPING;
-    vec_each (task, &all->tasks)
-        task->machine->failed |= !succeeded && !is_dead(task);
+    all->machine->is_set_up = true;
+    all->machine->stage = STAGE_RUNNING;
+}
+
+/* It keeps every task from starting, so the group's restart policy applies. */
+static void on_set_up_failed(const struct context *all, bool fatal)
+{
+    struct allocation_machine *machine = all->machine;
+    const struct life_step *step = all->step;
+    if (machine->stage != STAGE_SETTING_UP)
+        return;
+    struct effect decision = {NOTE_NOT_RESTARTING, .reason = REASON_UNRECOVERABLE};
+    if (!fatal)
+        decision = restart_decide(&machine->set_up_failures, step->group->restart, step->now, step->random);
+    vec_each (task, &all->tasks) {
+        if (is_dead(task))
+            continue;
+        decision.task = task->index;
+        vec_push(step->effects, decision);
+        task->machine->failed = decision.kind == NOTE_NOT_RESTARTING;
+    }
+    if (decision.kind == NOTE_RESTARTING)
+        machine->set_up_again_at = nanos_add(step->now, decision.duration);
+    else
+        machine->stage = STAGE_STOPPING;
+}
+
+static nanos set_up_deadline(const struct allocation_machine *machine)
+{
+    return machine->stage == STAGE_SETTING_UP && machine->set_up_again_at ? machine->set_up_again_at
+                                                                          : NANOS_NEVER;
+}
+
+static void on_timer(const struct context *all)
+{
+    if (all->step->now < set_up_deadline(all->machine))
+        return;
+    all->machine->set_up_again_at = 0;
+    emit(all, EFFECT_SET_UP);
+}
+
+static void on_set_up_lost(const struct context *all)
+{
+    if (all->machine->stage != STAGE_RUNNING && all->machine->stage != STAGE_RESTARTING)
+        return;
+    all->machine->is_set_up = false;
+    enter_way_down(all, STAGE_RESTARTING);
 }
 
 static void on_stop(const struct context *all, const struct life_event *event)
@@ -245,8 +301,13 @@ static void handle(const struct context *all, const struct life_event *event)
         tell_tasks(all, event, NO_TASK);
         return;
     case LIFE_ON_SET_UP:
+        on_set_up(all);
+        return;
     case LIFE_ON_SET_UP_FAILED:
-        on_set_up(all, event->kind == LIFE_ON_SET_UP);
+        on_set_up_failed(all, event->fatal);
+        return;
+    case LIFE_ON_SET_UP_LOST:
+        on_set_up_lost(all);
         return;
     case LIFE_ON_STOP:
         on_stop(all, event);
@@ -259,8 +320,11 @@ static void handle(const struct context *all, const struct life_event *event)
         if (machine->stage == STAGE_TEARING_DOWN)
             machine->stage = STAGE_DONE;
         return;
-    case LIFE_ON_WITHDRAWN:
     case LIFE_ON_TIMER:
+        on_timer(all);
+        tell_tasks(all, event, NO_TASK);
+        return;
+    case LIFE_ON_WITHDRAWN:
         tell_tasks(all, event, NO_TASK);
         return;
     case LIFE_ON_RESTART:
@@ -298,7 +362,7 @@ void allocation_machine_step(struct allocation_machine *machine, const struct li
 
 nanos allocation_machine_deadline(const struct allocation_machine *machine)
 {
-    nanos deadline = NANOS_NEVER;
+    nanos deadline = set_up_deadline(machine);
     vec_each (task, &machine->tasks)
         deadline = MIN(deadline, task->deadline);
     return deadline;

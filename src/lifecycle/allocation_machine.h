@@ -23,6 +23,8 @@ struct allocation_machine {
     bool is_set_up;  /* In this boot. */
     bool is_ordered; /* It stops because the servers said so, and not by its tasks' doing. */
     bool skip_delay;
+    struct restart_count set_up_failures;
+    nanos set_up_again_at;          /* 0 unless it waits to. */
     nanos group_delay_ends;         /* Of the stop or restart under way. */
     VEC(struct task_machine) tasks; /* They keep their order, even if an update changes the group's. */
 };

@@ -12,8 +12,9 @@ enum life_event_kind {
     LIFE_ON_RESUME, /* The first event of a new machine, and of one read back in the same boot. */
     LIFE_ON_REBOOT, /* The first event of one read back in another boot. */
     LIFE_ON_SET_UP,
-    LIFE_ON_SET_UP_FAILED,
-    LIFE_ON_STOP, /* The servers no longer want it. See `skip_delay`. */
+    LIFE_ON_SET_UP_FAILED, /* See `fatal`. */
+    LIFE_ON_SET_UP_LOST,   /* Its network is gone: the tasks stop, and start again in a new one. */
+    LIFE_ON_STOP,          /* The servers no longer want it. See `skip_delay`. */
     LIFE_ON_RESTART_ALL,
     LIFE_ON_WITHDRAWN, /* No entry is left that should be gone. */
     LIFE_ON_TIMER,

@@ -15,8 +15,7 @@ static const struct field machine_fields[] = {
     {"Alive", NULL, &type_bool, AT(alive)},
     {"StartedAt", NULL, &type_int, AT(started_at)},
     {"Failed", NULL, &type_bool, AT(failed)},
-    {"Attempts", NULL, &type_int, AT(attempts)},
-    {"IntervalBegan", NULL, &type_int, AT(interval_began)},
+    {"Failures", NULL, &type_restart_count, AT(failures)},
     {0},
 };
 #undef AT
@@ -84,31 +83,14 @@ static void give_up(const struct task_context *task, enum restart_reason reason)
     enter(task, PHASE_DEAD, NANOS_NEVER);
 }
 
-/* Up to a quarter longer, so that tasks which failed together do not return together. */
-static nanos with_jitter(nanos delay, struct random *random)
-{
-    return nanos_add(delay, (nanos)random_below(random, (uint64_t)MAX(delay, 0) / 4));
-}
-
 static void apply_restart_policy(const struct task_context *task)
 {
-    struct task_machine *machine = task->machine;
-    const struct restart_policy *policy = task->task->restart;
-    nanos now = task->step->now;
-
-    if (now >= nanos_add(machine->interval_began, policy->interval)) {
-        machine->interval_began = now;
-        machine->attempts = 0;
-    }
-    machine->attempts++;
-
-    if (machine->attempts <= policy->attempts)
-        restart_after(task, REASON_WITHIN_POLICY, with_jitter(policy->delay, task->step->random));
-    else if (policy->mode == RESTART_MODE_DELAY)
-        restart_after(task, REASON_INTERVAL_USED_UP,
-                      nanos_add(machine->interval_began, policy->interval) - now);
+    struct effect decision =
+        restart_decide(&task->machine->failures, task->task->restart, task->step->now, task->step->random);
+    if (decision.kind == NOTE_RESTARTING)
+        restart_after(task, decision.reason, decision.duration);
     else
-        give_up(task, policy->attempts == 0 ? REASON_NO_ATTEMPTS : REASON_ATTEMPTS_USED_UP);
+        give_up(task, decision.reason);
 }
 
 /* Whether an exit with 0 is the task's goal, rather than one more way of going missing. */
@@ -156,7 +138,7 @@ static void stop_idle(const struct task_context *task, enum stop_purpose purpose
         return;
     if (task->machine->phase == PHASE_PREPARING)
         emit(task, EFFECT_ABANDON);
-    if (purpose == STOP_FOR_GOOD)
+    if (purpose == STOP_FOR_GOOD && !task->machine->failed)
         emit(task, NOTE_KILLED);
     enter(task, purpose == STOP_FOR_GOOD ? PHASE_DEAD : PHASE_HELD, NANOS_NEVER);
 }
@@ -278,8 +260,7 @@ static void on_resume(const struct task_context *task)
 static void on_reboot(const struct task_context *task)
 {
     struct task_machine *machine = task->machine;
-    machine->interval_began = task->step->now;
-    machine->attempts = 0;
+    machine->failures = (struct restart_count){0};
     machine->alive = false;
     if (task_machine_has_run(machine)) {
         emit(task, EFFECT_RECOVER);
@@ -336,6 +317,7 @@ void task_machine_step(const struct task_context *task, const struct life_event 
         return;
     case LIFE_ON_SET_UP:
     case LIFE_ON_SET_UP_FAILED:
+    case LIFE_ON_SET_UP_LOST:
     case LIFE_ON_STOP:
     case LIFE_ON_RESTART_ALL:
     case LIFE_ON_TORN_DOWN:
@@ -348,7 +330,7 @@ void task_machine_begin(const struct task_context *task)
     if (task->machine->phase != PHASE_HELD)
         return;
     if (task->machine->run == 0)
-        task->machine->interval_began = task->step->now;
+        task->machine->failures.interval_began = task->step->now;
     prepare(task);
 }
 

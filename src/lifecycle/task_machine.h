@@ -4,7 +4,7 @@
  * wait out the shutdown delay, signal, wait out the kill timeout, kill. */
 #pragma once
 
-#include "lifecycle/life_step.h"
+#include "lifecycle/restart_policy.h"
 
 /* A registry that neither confirms nor refuses a withdrawal holds a stop up for this long. */
 #define WITHDRAWAL_LIMIT (10 * SECOND)
@@ -44,9 +44,7 @@ struct task_machine {
     bool alive;       /* That run has started, and not ended. */
     nanos started_at; /* Of the latest run that started. 0 while it is held. */
     bool failed;
-
-    int64_t attempts; /* Failures since `interval_began`. */
-    nanos interval_began;
+    struct restart_count failures;
 };
 
 extern const struct type type_task_machine;

@@ -157,6 +157,8 @@ static void carry_out(struct allocation_runner *runner, const struct effect *eff
         allocation_site_tear_down(runner);
     else
         task_runner_carry_out(&runner->tasks.items[effect->task], effect);
+    if (effect->kind == EFFECT_RELEASE)
+        allocation_site_check(runner);
 }
 
 static void step_machine(struct allocation_runner *runner, const struct life_event *event)
@@ -286,7 +288,8 @@ static void resume_without_record(struct allocation_runner *runner)
         /* The old run may still be on its way out, under any lower number. */
         task_runner_machine(task)->run = (uint64_t)(clock_wall() / SECOND);
     }
-    allocation_runner_step(runner, (struct life_event){is_batch ? LIFE_ON_SET_UP_FAILED : LIFE_ON_RESUME});
+    allocation_runner_step(
+        runner, (struct life_event){is_batch ? LIFE_ON_SET_UP_FAILED : LIFE_ON_RESUME, .fatal = true});
 }
 
 struct allocation_runner *allocation_runner_new(struct node_context *node,
@@ -324,6 +327,7 @@ struct allocation_runner *allocation_runner_restore(struct node_context *node,
         runner->is_restoring |= task->is_unconfirmed;
     }
     allocation_runner_step(runner, (struct life_event){is_same_boot ? LIFE_ON_RESUME : LIFE_ON_REBOOT});
+    allocation_site_check(runner);
     return runner;
 }
 

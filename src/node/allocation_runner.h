@@ -14,7 +14,7 @@ struct allocation_runner {
     char *directory;
     VEC(struct task_runner) tasks;        /* In the machine's order. They never move. */
     struct allocation_services *services; /* NULL once it has ended. */
-    struct allocation_site *site;         /* Not NULL during set-up and tear-down. */
+    struct allocation_site *site;         /* NULL unless something is being done to it. */
     struct directory_job *removal;
 
     VEC(struct life_event) events; /* Those that come during a step wait here. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "node/directories.h"
+#include "node/group_network.h"
 #include "node/task_events.h"
 
 struct allocation_site {
@@ -9,6 +10,9 @@ struct allocation_site {
     bool is_held;
     struct timer withdrawal; /* Set while the tear-down waits for it. */
     struct directory_job *directory;
+    struct network_job *network;
+    struct pause_request *check;
+    bool tear_down_is_due; /* A network is never left half made, so it waits for that. */
 };
 
 void allocation_site_free(struct allocation_runner *runner)
@@ -18,6 +22,9 @@ void allocation_site_free(struct allocation_runner *runner)
         return;
     timer_stop(&site->withdrawal);
     directory_job_cancel(site->directory);
+    network_job_cancel(site->network);
+    if (site->check)
+        driver_pause_cancel(site->check);
 }
 
 static struct allocation_site *begin(struct allocation_runner *runner)
@@ -28,11 +35,11 @@ static struct allocation_site *begin(struct allocation_runner *runner)
     return runner->site;
 }
 
-static void end(struct allocation_site *site, enum life_event_kind event)
+static void end(struct allocation_site *site, struct life_event event)
 {
     struct allocation_runner *runner = site->runner;
     allocation_site_free(runner);
-    allocation_runner_step(runner, (struct life_event){event});
+    allocation_runner_step(runner, event);
 }
 
 /* ---- Setting up ---- */
@@ -40,17 +47,28 @@ static void end(struct allocation_site *site, enum life_event_kind event)
 static void end_set_up(void *context, const struct error *err)
 {
     struct allocation_site *site = context;
-    if (err && site->runner->state->machine.stage == STAGE_SETTING_UP)
-        vec_each (task, &site->runner->tasks)
-            task_event_fails_task(task_event_with(task, "Setup Failure", "setup_error", err->message));
-    end(site, err ? LIFE_ON_SET_UP_FAILED : LIFE_ON_SET_UP);
+    struct allocation_runner *runner = site->runner;
+    site->network = NULL;
+    if (site->tear_down_is_due) {
+        allocation_site_tear_down(runner);
+        allocation_runner_step(runner, (struct life_event){LIFE_ON_TIMER});
+        return;
+    }
+    if (err && runner->state->machine.stage == STAGE_SETTING_UP)
+        vec_each (task, &runner->tasks)
+            task_event_with(task, "Setup Failure", "setup_error", err->message);
+    end(site, (struct life_event){err ? LIFE_ON_SET_UP_FAILED : LIFE_ON_SET_UP,
+                                  .fatal = err && err->kind == ERROR_INVALID});
 }
 
 static void on_directory_made(void *context, const struct error *err)
 {
     struct allocation_site *site = context;
     site->directory = NULL;
-    end_set_up(site, err);
+    if (!err && site->runner->state->machine.stage == STAGE_SETTING_UP)
+        site->network = group_network_set_up(site->runner, end_set_up, site);
+    if (!site->network)
+        end_set_up(site, err);
 }
 
 /* The directory of the allocation that this one replaces, if its data is to be kept. */
@@ -89,6 +107,33 @@ void allocation_site_release(struct allocation_runner *runner)
         make_directory(runner->site);
 }
 
+static void on_pause_checked(void *context, const struct pause_container *pause,
+                             const struct error *err UNUSED)
+{
+    struct allocation_site *site = context;
+    struct allocation_runner *runner = site->runner;
+    site->check = NULL;
+    allocation_site_free(runner);
+    if (!pause || (!pause->created && text_equal(pause->id, runner->state->network.pause_container)))
+        return;
+    vec_each (task, &runner->tasks)
+        if (task_runner_machine(task)->phase != PHASE_DEAD)
+            task_event_with(task, "Restart Signaled", "restart_reason",
+                            "Docker has lost the group's network");
+    allocation_runner_step(runner, (struct life_event){LIFE_ON_SET_UP_LOST});
+}
+
+void allocation_site_check(struct allocation_runner *runner)
+{
+    const struct allocation_record *state = runner->state;
+    if (runner->site || !state->machine.is_set_up || state->machine.stage > STAGE_POSTSTOP ||
+        text_is_empty(state->network.pause_container))
+        return;
+    AUTO(free_text) char *hostname = allocation_runner_hostname(runner);
+    struct allocation_site *site = begin(runner);
+    site->check = driver_pause_ensure(state->report.id, hostname, on_pause_checked, site);
+}
+
 /* ---- Tearing down ---- */
 
 static void on_directory_retired(void *context, const struct error *err)
@@ -98,19 +143,31 @@ static void on_directory_retired(void *context, const struct error *err)
     if (err)
         log_warn("node", "cannot remove the secrets of allocation %.8s: %s", site->runner->state->report.id,
                  err->message);
-    end(site, LIFE_ON_TORN_DOWN);
+    end(site, (struct life_event){LIFE_ON_TORN_DOWN});
+}
+
+static void retire_directory(void *context, const struct error *err UNUSED)
+{
+    struct allocation_site *site = context;
+    site->network = NULL;
+    site->directory = directories_retire(site->runner->directory, on_directory_retired, site);
 }
 
 static void after_withdrawal(struct timer *timer)
 {
     struct allocation_site *site = CONTAINER_OF(timer, struct allocation_site, withdrawal);
     timer_stop(timer);
-    site->directory = directories_retire(site->runner->directory, on_directory_retired, site);
+    site->network = group_network_tear_down(site->runner, retire_directory, site);
+    if (!site->network)
+        retire_directory(site, NULL);
 }
 
 void allocation_site_tear_down(struct allocation_runner *runner)
 {
-    timer_set_after(&begin(runner)->withdrawal, WITHDRAWAL_LIMIT, after_withdrawal);
+    if (runner->site && runner->site->network)
+        runner->site->tear_down_is_due = true;
+    else
+        timer_set_after(&begin(runner)->withdrawal, WITHDRAWAL_LIMIT, after_withdrawal);
 }
 
 void allocation_site_withdrawn(struct allocation_runner *runner)

@@ -8,6 +8,9 @@ void allocation_site_set_up(struct allocation_runner *runner);
 /* The node no longer holds set-ups back. */
 void allocation_site_release(struct allocation_runner *runner);
 
+/* Claims the pause container, if there is one, and has everything set up anew if Docker has lost it. */
+void allocation_site_check(struct allocation_runner *runner);
+
 /* Waits first for allocation_site_withdrawn, so that no entry points at an address that is gone. */
 void allocation_site_tear_down(struct allocation_runner *runner);
 void allocation_site_withdrawn(struct allocation_runner *runner);

@@ -6,6 +6,7 @@
 #include "node/allocation_runner.h"
 #include "node/allocation_site.h"
 #include "node/fingerprint.h"
+#include "node/group_network.h"
 #include "node/identity.h"
 #include "node/registry/services.h"
 
@@ -263,7 +264,10 @@ static int describe_self(struct node_context *node, struct error *err)
     node->self->name = text_dup(options->name);
     node->self->datacenter = text_dup(text_or(options->datacenter, "dc1"));
     node->self->http_address = text_dup(options->http_address);
-    return fingerprint_machine(node->self, options->config, node->alloc_dir, err);
+    if (fingerprint_machine(node->self, options->config, node->alloc_dir, err) < 0)
+        return -1;
+    group_network_offer(node->self, options->config);
+    return 0;
 }
 
 static int open_store(struct node_context *node, struct error *err)
