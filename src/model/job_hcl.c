@@ -1,7 +1,13 @@
 #include "model/job_hcl.h"
 
+#include "base/json.h"
 #include "model/hcl_decode.h"
 #include "model/job_tables.h"
+
+struct job_reading {
+    size_t lone_tasks;
+    size_t copied_bytes;
+};
 
 /* A `vault` block in a job or a group has no member: it is handed down to the tasks. */
 static void hand_down_vault(struct hcl_decoder *decoder, const struct hcl_body *body,
@@ -10,12 +16,22 @@ static void hand_down_vault(struct hcl_decoder *decoder, const struct hcl_body *
     const struct hcl_block *block = hcl_body_block(body, "vault");
     if (!block)
         return;
+    for (const struct hcl_block *later = block + 1; later < body->blocks.items + body->blocks.len; later++)
+        if (text_equal(later->type, "vault"))
+            diagnostics_error(decoder->diagnostics, later->type_span,
+                              "there can be only one \"vault\" block here");
     struct vault vault = {0};
     hcl_decode(decoder, &block->body, &type_vault, &vault);
+    AUTO(buf_clear) struct buf encoded = {0};
+    json_encode(&type_vault, &vault, JSON_INTERNAL, &encoded);
+    struct job_reading *reading = decoder->context;
     for (size_t i = 0; i < group_count; i++)
         vec_each (task, &groups[i].tasks)
-            if (!task->vault)
+            if (!task->vault && (reading->copied_bytes += encoded.len) <= JOB_MAX_BYTES)
                 task->vault = type_dup(&type_vault, &vault);
+    if (reading->copied_bytes > JOB_MAX_BYTES)
+        diagnostics_error(decoder->diagnostics, block->type_span,
+                          "copied to every task, this passes the limit for a job, 1 MiB");
     type_clear(&type_vault, &vault);
 }
 
@@ -42,8 +58,7 @@ static void finish_vault(struct hcl_decoder *decoder UNUSED, const struct hcl_bo
     give(&type_vault, vault, &vault->change_mode);
 }
 
-static void finish_template(struct hcl_decoder *decoder UNUSED, const struct hcl_body *body UNUSED,
-                            void *object)
+static void finish_template(struct hcl_decoder *decoder UNUSED, const struct hcl_body *body, void *object)
 {
     struct task_template *template = object;
     give(&type_task_template, template, &template->change_mode);
@@ -51,7 +66,10 @@ static void finish_template(struct hcl_decoder *decoder UNUSED, const struct hcl
     give(&type_task_template, template, &template->splay);
     give(&type_task_template, template, &template->error_on_missing_key);
     struct change_script *script = template->change_script;
-    if (script) {
+    if (body->version == HCL_1) {
+        give(&type_task_template, template, &template->uid);
+        give(&type_task_template, template, &template->gid);
+    } else if (script) {
         give(&type_change_script, script, &script->timeout);
         give(&type_change_script, script, &script->fail_on_error);
     }
@@ -158,10 +176,24 @@ static void decode_task_scaling(struct hcl_decoder *decoder, const struct hcl_in
         text_replace(&scaling->type, text_format("vertical_%s", label->text));
 }
 
+/* In HCL1, `distinct_hosts = false` is no constraint at all. */
+static void drop_disabled_constraints(const struct hcl_body *body, struct constraints *constraints)
+{
+    for (size_t i = constraints->len; body->version == HCL_1 && i-- > 0;) {
+        struct constraint *constraint = &constraints->items[i];
+        if (operator_of(constraint->operand) == OPERATOR_DISTINCT_HOSTS &&
+            text_equal(constraint->value, "false")) {
+            type_clear(&type_constraint, constraint);
+            vec_remove(constraints, i);
+        }
+    }
+}
+
 static void finish_group(struct hcl_decoder *decoder, const struct hcl_body *body, void *object)
 {
     struct task_group *group = object;
     hand_down_vault(decoder, body, group, 1);
+    drop_disabled_constraints(body, &group->constraints);
     if (group->scaling && text_is_empty(group->scaling->type))
         text_set(&group->scaling->type, "horizontal");
 }
@@ -170,9 +202,9 @@ static void finish_group(struct hcl_decoder *decoder, const struct hcl_body *bod
 static void decode_lone_task(struct hcl_decoder *decoder, const struct hcl_instance *block, void *object)
 {
     struct job *job = object;
-    size_t *lone_tasks = decoder->context;
-    struct task_group *group = vec_insert(&job->groups, *lone_tasks);
-    ++*lone_tasks;
+    struct job_reading *reading = decoder->context;
+    struct task_group *group = vec_insert(&job->groups, reading->lone_tasks);
+    reading->lone_tasks++;
     fields_mark_unset(&type_task_group, group);
     group->name = text_dup(block->labels[0].text);
     hcl_decode_block(decoder, block, &type_task, vec_add(&group->tasks));
@@ -182,6 +214,7 @@ static void finish_job(struct hcl_decoder *decoder, const struct hcl_body *body,
 {
     struct job *job = object;
     hand_down_vault(decoder, body, job->groups.items, job->groups.len);
+    drop_disabled_constraints(body, &job->constraints);
 }
 
 static const struct hcl_special job_specials[] = {
@@ -241,8 +274,8 @@ const struct hcl_body *job_decode_hcl(const struct hcl_body *file, struct job *j
     if (jobs.len == 0)
         return NULL;
 
-    size_t lone_tasks = 0;
-    hcl_decode(&(struct hcl_decoder){diagnostics, rules, &lone_tasks}, jobs.items[0].body, &type_job, job);
+    struct job_reading reading = {0};
+    hcl_decode(&(struct hcl_decoder){diagnostics, rules, &reading}, jobs.items[0].body, &type_job, job);
     if (!job->id)
         job->id = text_dup(jobs.items[0].labels[0].text);
     if (!job->name)

@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "model/job_hcl.h"
 #include "model/job_origin.h"
+#include "model/job_validator.h"
 
 #include <string.h>
 
@@ -38,6 +39,44 @@ static struct json_outline outline_json(const struct source *source)
     return outline;
 }
 
+static const struct type *type_of_key(const struct type *type, const char *key, struct suggestion *suggestion)
+{
+    if (type->kind == TYPE_MAP)
+        return type->element;
+    fields_each (field, type) {
+        if (text_equal_nocase(field->json_name, key))
+            return field->type;
+        suggestion_offer(suggestion, field->json_name);
+    }
+    return NULL;
+}
+
+/* Nomad drops unknown keys, and real files have them, so they are no error. The text has been decoded. */
+static void warn_of_unknown_keys(struct json_reader *reader, const struct source *source,
+                                 const struct type *type, struct diagnostics *diagnostics)
+{
+    while (type->kind == TYPE_POINTER || type->kind == TYPE_SHARED)
+        type = type->element;
+    enum json_token token = json_peek(reader);
+    if (type->kind == TYPE_VALUE || (token != JSON_ARRAY && token != JSON_OBJECT)) {
+        json_skip(reader);
+        return;
+    }
+    AUTO(buf_clear) struct buf key = {0};
+    json_enter(reader, token);
+    while (token == JSON_ARRAY && json_next_item(reader))
+        warn_of_unknown_keys(reader, source, type->element, diagnostics);
+    while (token == JSON_OBJECT && json_next_key(reader, &key)) {
+        struct span where = {source, (uint32_t)reader->key_at, (uint32_t)(reader->key_at + key.len + 2)};
+        struct suggestion suggestion = {.word = buf_text(&key)};
+        const struct type *member = type_of_key(type, buf_text(&key), &suggestion);
+        if (!member && type != &type_wrapped_job && json_peek(reader) != JSON_NULL)
+            diagnostics_warn(diagnostics, where, "the unknown field \"%s\" is ignored%s", buf_text(&key),
+                             hint_for(suggestion.best).text);
+        warn_of_unknown_keys(reader, source, member ? member : &type_value, diagnostics);
+    }
+}
+
 static struct job *parse_json(struct job_origin *origin, struct json_outline outline,
                               struct diagnostics *diagnostics)
 {
@@ -49,6 +88,13 @@ static struct job *parse_json(struct job_origin *origin, struct json_outline out
     else if (json_decode_source(SHARED(&type_job), &origin->source, 0, &wrapped.job, diagnostics) == 0 &&
              !wrapped.job)
         diagnostics_error(diagnostics, (struct span){&origin->source}, "expected a job, and found null");
+
+    if (wrapped.job) {
+        struct json_reader reader;
+        json_reader_start(&reader, origin->source.text, origin->source.len);
+        warn_of_unknown_keys(&reader, &origin->source, outline.is_wrapped ? &type_wrapped_job : &type_job,
+                             diagnostics);
+    }
     return wrapped.job;
 }
 
@@ -82,6 +128,15 @@ static struct job *parse(struct job_origin *origin, const struct job_parse_optio
     struct json_outline outline = outline_json(&origin->source);
     if (options->format == JOB_FORMAT_JSON || (options->format == JOB_FORMAT_DETECT && outline.is_api_job))
         return parse_json(origin, outline, diagnostics);
+
+    const char *text = origin->source.text;
+    const char *carriage_return = strchr(text, '\r');
+    if (carriage_return && carriage_return[1] && !strchr(text, '\n')) {
+        diagnostics_error(
+            diagnostics, (struct span){&origin->source, (uint32_t)(carriage_return - text)},
+            "the lines end in a carriage return alone; save the file with LF or CRLF line endings");
+        return NULL;
+    }
 
     struct hcl_options hcl = options->hcl;
     hcl.version = options->format == JOB_FORMAT_HCL1 ? HCL_1 : HCL_2;

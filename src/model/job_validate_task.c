@@ -1,5 +1,6 @@
 /* The rules for a task. */
 #include "base/dict.h"
+#include "base/signals.h"
 #include "model/driver_config.h"
 #include "model/job_validator.h"
 
@@ -40,6 +41,12 @@ static void require_inside_allocation(const struct validator *v, char *const *me
         validator_refuse(v, member, "%s leads out of the allocation's directory", name);
 }
 
+static void require_signal(const struct validator *v, char *const *member)
+{
+    if (!text_is_empty(*member) && signal_number(*member) == 0)
+        validator_refuse(v, member, "\"%s\" is not the name of a signal, as \"SIGHUP\" is", *member);
+}
+
 static void validate_resources(const struct validator *v, const struct resources *resources)
 {
     if (resources->cores > 0 && resources->cpu > 0)
@@ -74,6 +81,7 @@ static void validate_logs(const struct validator *v, const struct log_config *lo
 static void validate_stopping(const struct validator *v, const struct task *task)
 {
     const struct update_strategy *update = v->group->update;
+    require_signal(v, &task->kill_signal);
     require_duration(v, &task->kill_timeout, "kill_timeout", 0);
     require_duration(v, &task->shutdown_delay, "shutdown_delay", 0);
     if (v->job->type == JOB_SERVICE && update->max_parallel > 0 && update->progress_deadline > 0 &&
@@ -98,8 +106,10 @@ static void validate_template(const struct validator *v, const struct task_templ
     if (perms[strspn(perms, "01234567")] || strtoul(perms, NULL, 8) > 07777)
         validator_refuse(v, &template->perms, "perms must be an octal mode such as \"644\", not \"%s\"",
                          perms);
-    if (template->change_mode == CHANGE_SIGNAL)
+    if (template->change_mode == CHANGE_SIGNAL) {
         require_text(v, &template->change_signal, "change_signal");
+        require_signal(v, &template->change_signal);
+    }
     if (template->change_mode == CHANGE_SIGNAL && template->env)
         validator_refuse(v, &template->change_mode,
                          "a signal cannot change a task's environment: with env = true, "
