@@ -132,8 +132,6 @@ const struct type type_reschedule_tracker = STRUCT_TYPE(struct reschedule_tracke
 #define AT(member) offsetof(struct desired_transition, member)
 static const struct field transition_fields[] = {
     {"Migrate", NULL, &type_bool, AT(migrate), .flags = FIELD_NULL_IF_EMPTY},
-    {"Reschedule", NULL, &type_bool, AT(reschedule), .flags = FIELD_NULL_IF_EMPTY},
-    {"ForceReschedule", NULL, &type_bool, AT(force_reschedule), .flags = FIELD_NULL_IF_EMPTY},
     {"NoShutdownDelay", NULL, &type_bool, AT(no_shutdown_delay), .flags = FIELD_NULL_IF_EMPTY},
     {0},
 };
@@ -175,6 +173,7 @@ static const struct field allocation_fields[] = {
     {"NetworkStatus", NULL, POINTER_TO(&type_network_status), AT(network_status)},
     {"DeploymentID", NULL, &type_string, AT(deployment_id)},
     {"DeploymentStatus", NULL, POINTER_TO(&type_allocation_deployment), AT(deployment_status)},
+    {"WasServing", NULL, &type_bool, AT(was_serving), .flags = FIELD_INTERNAL},
     {"PreviousAllocation", NULL, &type_string, AT(previous_allocation)},
     {"NextAllocation", NULL, &type_string, AT(next_allocation)},
     {"FollowupEvalID", NULL, &type_string, AT(followup_eval_id)},
@@ -213,11 +212,23 @@ bool allocation_is_held_back(const struct allocation *allocation)
     return allocation->waits_for.len > 0;
 }
 
+bool allocation_must_wait(const struct allocation *waiter, const struct allocation *awaited)
+{
+    if (!awaited)
+        return false;
+    /* A lost node may never answer, so only its own allocations wait for its word. */
+    return text_equal(waiter->node_id, awaited->node_id) ? allocation_holds_resources(awaited)
+                                                         : !allocation_has_ended(awaited);
+}
+
 bool allocation_is_serving(const struct allocation *allocation, nanos now)
 {
-    return allocation->desired_status == DESIRED_RUN && allocation->client_status == CLIENT_RUNNING &&
-           allocation->restart_slot_until <= now &&
-           (text_is_empty(allocation->deployment_id) || allocation_verdict(allocation) == VERDICT_HEALTHY);
+    if (allocation->desired_status != DESIRED_RUN || allocation->client_status != CLIENT_RUNNING ||
+        allocation->restart_slot_until > now)
+        return false;
+    if (allocation_verdict(allocation) != VERDICT_NONE)
+        return allocation_verdict(allocation) == VERDICT_HEALTHY;
+    return allocation->was_serving || text_is_empty(allocation->deployment_id);
 }
 
 int64_t allocation_index(const struct allocation *allocation)

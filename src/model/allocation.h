@@ -114,7 +114,7 @@ struct reschedule_tracker {
 
 /* What an operator asked for. */
 struct desired_transition {
-    bool migrate, reschedule, force_reschedule, no_shutdown_delay;
+    bool migrate, no_shutdown_delay;
 };
 
 struct network_status {
@@ -151,6 +151,7 @@ struct allocation {
     /* An in-place update may move it to a new deployment, which wants a new verdict. */
     char *deployment_id;
     struct allocation_deployment *deployment_status;
+    bool was_serving; /* When it was last updated in place. It still is, unless the verdict says otherwise. */
 
     char *previous_allocation, *next_allocation, *followup_eval_id;
     struct reschedule_tracker *reschedule_tracker;
@@ -174,6 +175,8 @@ bool allocation_is_terminal(const struct allocation *allocation);
 bool allocation_holds_resources(const struct allocation *allocation);
 /* It waits for others to end, so its node has never heard of it. */
 bool allocation_is_held_back(const struct allocation *allocation);
+/* Whether `awaited`, which may be NULL, still keeps `waiter` from starting. */
+bool allocation_must_wait(const struct allocation *waiter, const struct allocation *awaited);
 /* As far as the servers know it is up, so that stopping it would use some of its group's budget. */
 bool allocation_is_serving(const struct allocation *allocation, nanos now);
 

@@ -73,8 +73,7 @@ void deployment_group_extend(struct deployment_group *group, nanos now)
         group->require_progress_by = nanos_add(now, group->progress_deadline);
 }
 
-/* Whether it has all the healthy allocations that it can have without a promotion. */
-static bool group_is_ready(const struct deployment_group *group)
+bool deployment_group_is_ready(const struct deployment_group *group)
 {
     return group->healthy >=
            (deployment_group_awaits_promotion(group) ? group->desired_canaries : group->desired_total);
@@ -95,9 +94,9 @@ enum deployment_move deployment_next_move(const struct deployment *deployment, n
             return DEPLOYMENT_DO_FAIL_UNHEALTHY;
         }
         if (deployment_group_awaits_promotion(group)) {
-            promotes_itself = promotes_itself && group->auto_promote && group_is_ready(group);
+            promotes_itself = promotes_itself && group->auto_promote && deployment_group_is_ready(group);
         }
-        if (group_is_ready(group))
+        if (deployment_group_is_ready(group))
             continue;
         all_ready = false;
         if (group->require_progress_by)

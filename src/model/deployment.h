@@ -40,6 +40,8 @@ bool deployment_is_active(const struct deployment *deployment);
 /* NULL when `deployment` is, or does not cover the group. */
 const struct deployment_group *deployment_group(const struct deployment *deployment, const char *name);
 bool deployment_group_awaits_promotion(const struct deployment_group *group);
+/* Whether it has all the healthy allocations that it can have without a promotion. */
+bool deployment_group_is_ready(const struct deployment_group *group);
 bool deployment_awaits_promotion(const struct deployment *deployment);
 
 /* Gives the group its whole progress deadline anew. */

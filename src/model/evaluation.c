@@ -16,6 +16,8 @@ static const struct field evaluation_fields[] = {
     {"JobModifyIndex", NULL, &type_uint, AT(job_modify_index), .flags = FIELD_OMIT_EMPTY},
     {"NodeID", NULL, &type_string, AT(node_id), .flags = FIELD_OMIT_EMPTY},
     {"DeploymentID", NULL, &type_string, AT(deployment_id), .flags = FIELD_OMIT_EMPTY},
+    {"ForceReschedule", NULL, &type_bool, AT(force_reschedule), .flags = FIELD_INTERNAL},
+    {"NoShutdownDelay", NULL, &type_bool, AT(no_shutdown_delay), .flags = FIELD_INTERNAL},
     {"Status", NULL, &type_evaluation_status, AT(status)},
     {"StatusDescription", NULL, &type_string, AT(status_description), .flags = FIELD_OMIT_EMPTY},
     {"WaitUntil", NULL, &type_time, AT(wait_until), .flags = FIELD_OMIT_EMPTY},

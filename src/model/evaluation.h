@@ -34,6 +34,7 @@ struct evaluation {
     enum evaluation_trigger triggered_by;
     uint64_t job_modify_index;
     char *node_id, *deployment_id;
+    bool force_reschedule, no_shutdown_delay; /* What the operator asked of this one. */
 
     enum evaluation_status status;
     char *status_description;

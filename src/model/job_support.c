@@ -39,8 +39,6 @@ static const struct feature {
 
     {"parameterized jobs", NOT_YET, &type_job, "ParameterizedJob"},
 
-    {"system and sysbatch jobs", NOT_YET, &type_job, "Type", "sys*"},
-
     {"the exec driver", NOT_YET, &type_task, "Driver", "exec"},
 
     {"host volumes", NOT_YET, &type_volume_request, "Type", "host"},
@@ -59,28 +57,15 @@ static const struct feature {
 
     {"migrating an ephemeral_disk", NO_EFFECT, &type_ephemeral_disk, "Migrate"},
 
-    {"update", NO_EFFECT, &type_task_group, "Update"},
-
     {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
 };
 
 static const char *const drivers[] = {"docker", "raw_exec", "exec", CONNECT_PROXY_DRIVER};
 
-/* Every service job has an `update`, written or not. */
-static bool is_default_update(const struct update_strategy *update)
-{
-    struct update_strategy defaults = {0};
-    fields_mark_unset(&type_update_strategy, &defaults);
-    type_apply_defaults(&type_update_strategy, &defaults);
-    return type_equal(&type_update_strategy, update, &defaults);
-}
-
 static bool is_used(const struct feature *feature, const struct type *type, const void *member)
 {
     if (type_is_empty(type, member))
         return false;
-    if (type->element == &type_update_strategy)
-        return !is_default_update(pointer_target(member));
     if (!feature->value)
         return true;
     AUTO(buf_clear) struct buf text = {0};

@@ -19,7 +19,7 @@ enum node_eligibility {
 struct node_address {
     char *family;         /* "ipv4" or "ipv6" */
     char *alias;          /* The host network's name, or "default". */
-    char *address;        /* Bare. Of an alias's addresses, ports go on the first that has room. */
+    char *address;        /* Bare. Ports go on the first address of their alias. */
     char *reserved_ports; /* "22,8000-8100" */
 };
 

@@ -20,6 +20,8 @@ int deployment_set_health(struct transaction *tx, const char *id, const struct s
 
 /* Makes the move that deployment_next_move names. */
 void deployment_advance(struct transaction *tx, const struct deployment *deployment);
+#define DEPLOYMENT_JOB_STOPPED "Cancelled because job is stopped"
+#define DEPLOYMENT_SUPERSEDED "Cancelled due to newer version of job"
 /* Cancels the job's deployment, if one is active. */
 void deployment_cancel(struct transaction *tx, const struct listing *listing, const char *description);
 /* Sets the description of one that runs. */

@@ -9,6 +9,7 @@ struct job_registration {
     bool enforce_index;                      /* A mismatch is ERROR_CONFLICT, in Nomad's words. */
     uint64_t job_modify_index;
     bool preserve_counts;
+    bool from_server;      /* Only then may it name a parent, and carry what a dispatch gives. */
     int64_t eval_priority; /* 0 takes the job's. */
 };
 

@@ -46,15 +46,10 @@ const struct evaluation *transaction_evaluation(const struct transaction *tx, co
 const struct deployment *transaction_deployment(const struct transaction *tx, const char *id);
 
 /* The only way to write an allocation. It takes the reference, keeps the job's summary and the deployment's
- * counts true, releases what waited for it, and calls the hooks. */
+ * counts true, and calls the hooks. */
 void transaction_put_allocation(struct transaction *tx, struct allocation *allocation);
 /* The same, for a change that its node must hear of. */
 void transaction_send_allocation(struct transaction *tx, struct allocation *allocation);
-/* Only for one that has ended. */
-void transaction_delete_allocation(struct transaction *tx, const struct allocation *allocation);
-
-/* Whether `waiter`, on its node, must still wait for the allocation with that ID. */
-bool transaction_must_wait(const struct transaction *tx, const struct allocation *waiter, const char *id);
 
 struct deployment *transaction_edit_deployment(struct transaction *tx, const struct deployment *deployment);
 

@@ -70,7 +70,7 @@ int server_register_node(struct server *server, const struct node *given, const 
                          store_done_fn *done, void *context, struct error *err);
 int server_heartbeat(struct server *server, const struct node *node, store_done_fn *done, void *context,
                      struct error *err);
-/* Fills a zeroed `session`. */
-void server_describe_session(const struct server *server, struct cluster_session *session);
+/* Fills a zeroed `session`, and expects the heartbeat that it asks for. */
+void server_describe_session(struct server *server, const char *node_id, struct cluster_session *session);
 /* No lower than the index at which an allocation of that node was last deleted. */
 uint64_t server_collected_index(const struct server *server, const char *node_id);

@@ -220,6 +220,11 @@ struct cursor state_job_allocations(const struct state *state, const char *names
     return state_find(state, &allocations_table, ALLOCATIONS_BY_JOB, KEY(namespace, id));
 }
 
+struct cursor state_open_evaluations(const struct state *state, const char *namespace, const char *id)
+{
+    return state_find(state, &evaluations_table, EVALUATIONS_OPEN_BY_JOB, KEY(namespace, id));
+}
+
 const struct deployment *state_latest_deployment(const struct state *state, const struct listing *listing)
 {
     const struct deployment *latest = NULL;

@@ -58,6 +58,8 @@ const struct deployment *state_deployment(const struct state *state, const char 
 
 /* With those of purged jobs of that name: tell them apart with listing_has_version. */
 struct cursor state_job_allocations(const struct state *state, const char *namespace, const char *id);
+/* The pending and blocked ones. */
+struct cursor state_open_evaluations(const struct state *state, const char *namespace, const char *id);
 const struct deployment *state_latest_deployment(const struct state *state, const struct listing *listing);
 
 enum {

@@ -1,0 +1,11 @@
+/* Processing an evaluation. */
+#pragma once
+
+#include "scheduler/run.h"
+
+/* Closes the gap between the job and its allocations, as far as the batch has room. */
+void evaluate_job(struct run *run);
+
+/* That, for a pending or blocked evaluation, and then records the result. False if it is not finished and
+ * must be given another transaction. A blocked one that finds nothing new writes nothing. */
+bool evaluate(struct transaction *tx, const struct ledger *ledger, const struct evaluation *evaluation);

@@ -1,0 +1,250 @@
+#include "scheduler/node_operations.h"
+
+#include "scheduler/deployment_operations.h"
+
+#define EVENT_SUBSYSTEM "Cluster"
+/* Far above any machine, and low enough that sums cannot overflow. */
+#define NODE_AMOUNT_MAX ((int64_t)1 << 40)
+
+static void wake_system_jobs(struct transaction *tx, const struct node *node)
+{
+    cursor_each (listing, struct listing,
+                 state_find(tx->state, &listings_table, LISTINGS_ON_EVERY_NODE, NO_KEY)) {
+        if (listing->status == JOB_DEAD)
+            continue;
+        struct evaluation *evaluation =
+            transaction_wake_job(tx, listing->namespace, listing->id, TRIGGER_NODE_UPDATE);
+        if (evaluation)
+            evaluation->node_id = text_dup(node->id);
+    }
+}
+
+static void set_status(struct transaction *tx, struct node *node, enum node_status status, const char *event)
+{
+    node->status = status;
+    node->status_updated_at = tx->now / SECOND;
+    node_add_event(node, EVENT_SUBSYSTEM, event, tx->now, tx->batch.index);
+}
+
+static bool is_port_list(const char *text)
+{
+    AUTO(free_vec) struct port_ranges ranges = {0};
+    return port_ranges_parse(text, &ranges);
+}
+
+static int check_description(const struct node *node, struct error *err)
+{
+    if (!uuid_is_valid(text_or_empty(node->id)))
+        return error_of_kind(err, ERROR_INVALID, "a node's ID must be a UUID");
+    if (text_is_empty(node->name) || text_is_empty(node->datacenter))
+        return error_of_kind(err, ERROR_INVALID, "a node needs a name and a datacenter");
+    const struct node_resources *resources = &node->resources;
+    if (resources->min_dynamic_port < 1 || resources->min_dynamic_port > resources->max_dynamic_port ||
+        resources->max_dynamic_port > PORT_MAX)
+        return error_of_kind(err, ERROR_INVALID, "a node's dynamic ports must be a range within 1 to %d",
+                             PORT_MAX);
+    int64_t amounts[] = {resources->cpu.shares,     resources->memory.mb,     resources->disk.mb,
+                         node->reserved.cpu.shares, node->reserved.memory.mb, node->reserved.disk.mb};
+    for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+        if (amounts[i] < 0 || amounts[i] > NODE_AMOUNT_MAX)
+            return error_of_kind(err, ERROR_INVALID, "a node's CPU, memory and disk must be from 0 to 2^40");
+    if (!is_port_list(node->reserved.networks.host_ports))
+        return error_of_kind(err, ERROR_INVALID,
+                             "a node's reserved ports must be a list like \"22,8000-8100\"");
+    return 0;
+}
+
+static void fill_gaps(struct node *node)
+{
+    if (text_is_empty(node->node_pool))
+        text_set(&node->node_pool, "default");
+    if (!node->resources.min_dynamic_port)
+        node->resources.min_dynamic_port = DEFAULT_MIN_DYNAMIC_PORT;
+    if (!node->resources.max_dynamic_port)
+        node->resources.max_dynamic_port = DEFAULT_MAX_DYNAMIC_PORT;
+}
+
+/* What the servers keep about a node is never taken from the node. */
+static void carry_over(struct node *node, const struct node *known)
+{
+    static const struct node unknown;
+    known = known ? known : &unknown;
+    node->status = known->status;
+    text_set(&node->status_description, known->status_description);
+    node->status_updated_at = known->status_updated_at;
+    node->eligibility = known->eligibility;
+    type_copy(LIST_OF(&type_node_event), &node->events, &known->events);
+}
+
+int node_register(struct transaction *tx, const struct node *given, const char *secret_hash,
+                  struct error *err)
+{
+    AUTO(unref_record) struct node *node = record_new(&type_node);
+    type_copy(&type_node, node, given);
+    fill_gaps(node);
+    if (check_description(node, err) < 0)
+        return -1;
+    const struct node *known = state_node(tx->state, node->id);
+    carry_over(node, known);
+    text_set(&node->secret_hash, secret_hash);
+    if (node->status != NODE_READY)
+        set_status(tx, node, NODE_READY, known ? "Node re-registered" : "Node registered");
+    if (known && type_equal(&type_node, known, node))
+        return 0;
+    wake_system_jobs(tx, node);
+    batch_put(&tx->batch, &nodes_table, TAKE(node));
+    return 0;
+}
+
+void node_revive(struct transaction *tx, const struct node *node)
+{
+    if (node->status == NODE_READY)
+        return;
+    set_status(tx, batch_edit(&tx->batch, &nodes_table, node), NODE_READY, "Node reregistered by heartbeat");
+    wake_system_jobs(tx, node);
+}
+
+static void lose_allocation(struct transaction *tx, const struct allocation *allocation)
+{
+    struct allocation *lost = record_edit(allocation);
+    lost->client_status = CLIENT_LOST;
+    lost->may_still_run = !allocation_is_held_back(allocation);
+    bool was_wanted = lost->desired_status == DESIRED_RUN;
+    if (was_wanted) {
+        lost->desired_status = DESIRED_STOP;
+        text_set(&lost->desired_description, "alloc is lost since its node is down");
+    }
+    transaction_send_allocation(tx, lost);
+    if (!was_wanted)
+        return;
+    struct evaluation *evaluation =
+        transaction_wake_job(tx, lost->namespace, lost->job_id, TRIGGER_NODE_UPDATE);
+    if (evaluation)
+        evaluation->node_id = text_dup(lost->node_id);
+}
+
+bool node_lose(struct transaction *tx, const struct node *node)
+{
+    cursor_each (allocation, struct allocation,
+                 state_find(tx->state, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node->id))) {
+        if (allocation_has_ended(allocation))
+            continue;
+        if (batch_is_full(&tx->batch))
+            return false;
+        lose_allocation(tx, allocation);
+    }
+    struct node *down = batch_edit(&tx->batch, &nodes_table, node);
+    set_status(tx, down, NODE_DOWN, "Node heartbeat missed");
+    if (tx->hooks)
+        list_each (hook, tx->hooks, struct transaction_hook, link)
+            if (hook->node_lost)
+                hook->node_lost(hook, &tx->batch, down);
+    return true;
+}
+
+int node_set_eligibility(struct transaction *tx, const char *id, enum node_eligibility eligibility,
+                         struct error *err)
+{
+    const struct node *node = state_node(tx->state, id);
+    if (!node)
+        return error_of_kind(err, ERROR_NOT_FOUND, "node not found");
+    if (node->eligibility == eligibility)
+        return 0;
+    struct node *edited = batch_edit(&tx->batch, &nodes_table, node);
+    edited->eligibility = eligibility;
+    node_add_event(edited, EVENT_SUBSYSTEM,
+                   eligibility == NODE_ELIGIBLE ? "Node marked as eligible for scheduling"
+                                                : "Node marked as ineligible for scheduling",
+                   tx->now, tx->batch.index);
+    if (node_takes_work(edited))
+        wake_system_jobs(tx, edited);
+    return 0;
+}
+
+static void take_verdict(struct transaction *tx, struct allocation *allocation,
+                         const struct allocation_report *report)
+{
+    if (text_is_empty(allocation->deployment_id) || allocation_verdict(allocation) != VERDICT_NONE)
+        return;
+    if (report->verdict != VERDICT_NONE && text_equal(report->deployment_id, allocation->deployment_id))
+        allocation_set_verdict(allocation, report->verdict, report->verdict_reason, tx->now);
+    else if (allocation_has_ended(allocation) && allocation->desired_status == DESIRED_RUN)
+        allocation_set_verdict(allocation, VERDICT_UNHEALTHY, "It ended before it became healthy", tx->now);
+    else
+        return;
+    allocation->deployment_status->modify_index = tx->batch.index;
+}
+
+/* A service is never done, so any end that nobody asked for is a failure. */
+static bool needs_rescheduling(const struct allocation *allocation)
+{
+    const struct job *job = allocation->job;
+    return allocation->desired_status == DESIRED_RUN && allocation_has_ended(allocation) &&
+           !job_is_system(job) && (job->type == JOB_SERVICE || allocation->client_status == CLIENT_FAILED);
+}
+
+void node_report(struct transaction *tx, const char *node_id, const struct allocation_report *report)
+{
+    AUTO(unref_record) const struct allocation *before = record_ref(transaction_allocation(tx, report->id));
+    if (!before || !text_equal(before->node_id, node_id) || !allocation_holds_resources(before) ||
+        allocation_is_held_back(before) || report->client_status > CLIENT_FAILED)
+        return;
+    if (before->may_still_run && !client_status_has_ended(report->client_status))
+        return;
+
+    AUTO(unref_record) struct allocation *after = record_edit(before);
+    type_copy(&type_task_states, &after->task_states, &report->task_states);
+    if (after->may_still_run) {
+        after->may_still_run = false; /* It stays lost, but its ports are free now. */
+    } else {
+        after->client_status = report->client_status;
+        text_set(&after->client_description, report->client_description);
+        type_copy(POINTER_TO(&type_network_status), &after->network_status, &report->network_status);
+        take_verdict(tx, after, report);
+    }
+    if (type_equal(&type_allocation, before, after))
+        return;
+
+    if (needs_rescheduling(after))
+        transaction_wake_job(tx, after->namespace, after->job_id, TRIGGER_ALLOC_FAILURE);
+    else if (allocation_is_serving(after, tx->now) && !allocation_is_serving(before, tx->now))
+        deployment_notice(tx, after);
+    transaction_put_allocation(tx, TAKE(after));
+}
+
+/* Instances that are down for good must not forbid restarts for good, so only those that are on their way
+ * up use the budget: the ones that are starting, and the ones that hold a slot. */
+static int64_t count_returning(const struct transaction *tx, const struct allocation *member)
+{
+    int64_t returning = 0;
+    cursor_each (other, struct allocation,
+                 state_job_allocations(tx->state, member->namespace, member->job_id))
+        returning += text_equal(other->task_group, member->task_group) && !allocation_is_canary(other) &&
+                     !allocation_is_terminal(other) && allocation_verdict(other) != VERDICT_UNHEALTHY &&
+                     !allocation_is_serving(other, tx->now);
+    return returning;
+}
+
+bool restart_slot_take(struct transaction *tx, const struct allocation *allocation)
+{
+    const struct task_group *group = job_find_group(allocation->job, allocation->task_group);
+    if (!group || !group->update || group->update->max_parallel <= 0 || allocation_is_canary(allocation) ||
+        !allocation_is_serving(allocation, tx->now))
+        return true;
+    if (count_returning(tx, allocation) >= group->update->max_parallel)
+        return false;
+    struct allocation *edited = record_edit(allocation);
+    edited->restart_slot_until = nanos_add(tx->now, group->update->healthy_deadline);
+    transaction_put_allocation(tx, edited);
+    return true;
+}
+
+void restart_slot_release(struct transaction *tx, const struct allocation *allocation)
+{
+    if (!allocation->restart_slot_until)
+        return;
+    struct allocation *edited = record_edit(allocation);
+    edited->restart_slot_until = 0;
+    transaction_put_allocation(tx, edited);
+    deployment_notice(tx, edited);
+}

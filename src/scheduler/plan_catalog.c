@@ -1,0 +1,257 @@
+#include "scheduler/plan_catalog.h"
+
+#include "model/registration_mark.h"
+#include "model/registration_wanted.h"
+
+#include <inttypes.h>
+
+static struct task_env environment_of(void *context, const struct task *task)
+{
+    struct task_env_input input = *(const struct task_env_input *)context;
+    input.task = task;
+    return task_env_build(&input);
+}
+
+/* The entries of an allocation with all its tasks running, were it of that version. */
+static struct wanted_entries entries_of(const struct run *run, const struct allocation *allocation,
+                                        const struct job *job)
+{
+    struct allocation imagined = *allocation;
+    imagined.job = job;
+    struct task_env_input input = {.allocation = &imagined,
+                                   .node = state_node(run->tx->state, allocation->node_id)};
+    struct allocation_view view = {
+        .allocation = &imagined,
+        .canary = allocation_is_canary(allocation),
+        .network_ready = true,
+        .address = allocation->network_status ? allocation->network_status->address : NULL,
+        .environment = environment_of,
+        .context = &input,
+    };
+    vec_each (task, &job_find_group(job, allocation->task_group)->tasks)
+        *vec_add(&view.tasks) = (struct task_view){.task = task, .running = true, .started_at = 1};
+    struct wanted_entries wanted = {0};
+    if (input.node)
+        registration_derive(&view, &wanted);
+    vec_clear(&view.tasks);
+    return wanted;
+}
+
+static const struct wanted_entry *find_entry(const struct wanted_entries *wanted,
+                                             const struct wanted_entry *like)
+{
+    vec_each (entry, &wanted->entries)
+        if (entry->provider == like->provider && text_equal(entry->registration.id, like->registration.id))
+            return entry;
+    return NULL;
+}
+
+static void compare_entries(const struct run *run, const struct allocation *allocation,
+                            struct catalog_effect *effect)
+{
+    AUTO(wanted_entries_clear) struct wanted_entries before = entries_of(run, allocation, allocation->job);
+    AUTO(wanted_entries_clear) struct wanted_entries after = entries_of(run, allocation, run->job);
+    effect->added += (int64_t)after.entries.len;
+    vec_each (old, &before.entries) {
+        const struct wanted_entry *kept = find_entry(&after, old);
+        if (!kept) {
+            effect->removed++;
+            continue;
+        }
+        effect->added--;
+        bool is_same = text_equal(registration_fingerprint(&old->registration),
+                                  registration_fingerprint(&kept->registration));
+        ++*(is_same ? &effect->unchanged : &effect->updated);
+    }
+}
+
+struct declared_service {
+    const struct service *service;
+    const struct task *task; /* NULL for the group's. */
+};
+
+struct declared_services {
+    VEC_OF(struct declared_service);
+};
+
+static struct declared_services services_of(const struct task_group *group)
+{
+    struct declared_services all = {0};
+    if (!group)
+        return all;
+    vec_each (service, &group->services)
+        *vec_add(&all) = (struct declared_service){service, NULL};
+    vec_each (task, &group->tasks)
+        vec_each (service, &task->services)
+            *vec_add(&all) = (struct declared_service){service, task};
+    return all;
+}
+
+static int64_t count_services(const struct task_group *group)
+{
+    AUTO(free_vec) struct declared_services all = services_of(group);
+    return (int64_t)all.len;
+}
+
+static void warn(struct job_plan *plan, const char *format, ...) PRINTF(2, 3);
+static void warn(struct job_plan *plan, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO(free_text) char *warning = text_vformat(format, args);
+    va_end(args);
+    if (!strlist_has(&plan->catalog_warnings, warning))
+        strlist_add(&plan->catalog_warnings, warning);
+}
+
+static bool has_shutdown_delay(const struct task_group *group, const struct task *owner)
+{
+    vec_each (task, &group->tasks)
+        if (task->shutdown_delay > 0 && (!owner || task == owner))
+            return true;
+    return group->shutdown_delay > 0;
+}
+
+/* It is the running version that says how its instances stop. */
+static void warn_of_abrupt_stops(struct job_plan *plan, const struct task_group *running)
+{
+    AUTO(free_vec) struct declared_services all = services_of(running);
+    vec_each (declared, &all)
+        if (!text_is_empty(declared->service->port_label) && !has_shutdown_delay(running, declared->task))
+            warn(plan,
+                 "service \"%s\" runs with no shutdown_delay, so its instances stop before load balancers "
+                 "have dropped them. "
+                 "Add one in an edit of its own first: that needs no restart",
+                 declared->service->name);
+}
+
+static void warn_of_early_traffic(struct job_plan *plan, const struct task_group *group)
+{
+    AUTO(free_vec) struct declared_services all = services_of(group);
+    vec_each (declared, &all)
+        if (!text_is_empty(declared->service->port_label) && declared->service->checks.len == 0)
+            warn(plan, "service \"%s\" has no check, so new instances get traffic before they listen",
+                 declared->service->name);
+}
+
+static bool job_declares(const struct job *job, const struct service *like)
+{
+    for (size_t at = 0; job && at < job->groups.len; at++) {
+        AUTO(free_vec) struct declared_services all = services_of(&job->groups.items[at]);
+        vec_each (declared, &all)
+            if (job->groups.items[at].count > 0 && declared->service->provider == like->provider &&
+                text_equal(declared->service->name, like->name))
+                return true;
+    }
+    return false;
+}
+
+static void warn_of_departures(struct job_plan *plan, const struct job *job, const struct task_group *running)
+{
+    AUTO(free_vec) struct declared_services all = services_of(running);
+    vec_each (declared, &all)
+        if (!job_declares(job, declared->service))
+            warn(plan, "service \"%s\" loses all of this job's instances", declared->service->name);
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static char *summarize(const struct catalog_effect *effect)
+{
+    struct buf text = {0};
+    if (effect->replaced > 0) {
+        if (effect->canaries > 0)
+            buf_printf(&text, "%" PRId64 " %s first; ", effect->canaries,
+                       effect->canaries == 1 ? "canary" : "canaries");
+        buf_printf(&text, "%" PRId64 " instance%s replaced", effect->replaced, plural(effect->replaced));
+        if (effect->at_a_time > 0)
+            buf_printf(&text, ", %" PRId64 " at a time", effect->at_a_time);
+        if (effect->in_service > 0)
+            buf_printf(&text, "; at least %" PRId64 " stay%s in service", effect->in_service,
+                       effect->in_service == 1 ? "s" : "");
+        else
+            buf_add_text(&text, "; none stays in service");
+    }
+    if (effect->added + effect->updated + effect->removed == 0) {
+        buf_add_text(&text, text.len ? "" : "no registration changes");
+        return buf_take(&text);
+    }
+    buf_add_text(&text, text.len ? "; " : "");
+    if (effect->updated > 0 || effect->added == 0)
+        buf_printf(&text, "%" PRId64 " registration%s updated in place", effect->updated,
+                   plural(effect->updated));
+    if (effect->added > 0 && effect->updated > 0)
+        buf_printf(&text, ", %" PRId64 " added", effect->added);
+    else if (effect->added > 0)
+        buf_printf(&text, "%" PRId64 " registration%s added", effect->added, plural(effect->added));
+    buf_printf(&text, ", %" PRId64 " removed", effect->removed);
+    return buf_take(&text);
+}
+
+static void plan_rollout(const struct run *run, const struct task_group *group, int64_t kept,
+                         struct catalog_effect *effect)
+{
+    const struct deployment_group *progress =
+        deployment_group(transaction_deployment(run->tx, run->deployment_id), group->name);
+    effect->canaries = deployment_group_awaits_promotion(progress) ? progress->desired_canaries : 0;
+    /* Each canary stands in for one, which then goes at no cost. */
+    int64_t rolled = MAX(0, effect->replaced - effect->canaries);
+    bool is_limited = group->update && group->update->max_parallel > 0;
+    effect->at_a_time = is_limited ? MIN(rolled, group->update->max_parallel) : rolled;
+    effect->in_service = kept - effect->at_a_time;
+}
+
+static void plan_group(struct run *run, const char *name, struct job_plan *plan)
+{
+    const struct task_group *group = run->job ? job_find_group(run->job, name) : NULL, *running = NULL;
+    struct catalog_effect effect = {0};
+    int64_t kept = 0, stopped = 0;
+    vec_each (entry, run_allocations(run, name)) {
+        const struct allocation *before = *entry, *after = transaction_allocation(run->tx, before->id);
+        if (allocation_is_terminal(before))
+            continue;
+        running = job_find_group(before->job, name);
+        if (allocation_is_terminal(after) && text_is_empty(after->next_allocation)) {
+            effect.removed += count_services(running);
+            stopped++;
+            continue;
+        }
+        kept += !run_is_unpromoted_canary(run, before);
+        if (!allocation_is_terminal(after) &&
+            (after->job_index == run->job->job_modify_index || run_can_update_in_place(run, after)))
+            compare_entries(run, before, &effect);
+        else
+            effect.replaced++;
+    }
+    run_end_group(run);
+    if (count_services(group) + count_services(running) == 0)
+        return;
+
+    if (group) {
+        int64_t newcomers =
+            job_is_system(run->job) ? run_updates(run, name)->place : MAX(0, group->count - kept);
+        effect.added += newcomers * count_services(group);
+    }
+    if (group && effect.replaced > 0) {
+        plan_rollout(run, group, kept, &effect);
+        if (effect.in_service == 0)
+            warn(plan, "group \"%s\" has no instance in service while it is replaced. %s", name,
+                 kept == 1 ? "Set canary = 1 in its update block, or raise its count"
+                           : "Set update.max_parallel below its count");
+        warn_of_early_traffic(plan, group);
+    }
+    if (effect.replaced + stopped > 0)
+        warn_of_abrupt_stops(plan, running);
+    warn_of_departures(plan, run->job, running);
+    effect.summary = summarize(&effect);
+    *map_put(&plan->catalog, name) = effect;
+}
+
+void plan_catalog(struct run *run, struct job_plan *plan)
+{
+    vec_each (group, &plan->annotations.groups)
+        plan_group(run, group->key, plan);
+}

@@ -1,0 +1,172 @@
+#include "scheduler/scheduler.h"
+
+#include "scheduler/deployment_operations.h"
+#include "scheduler/evaluate.h"
+
+static struct cursor queue(const struct state *state, const char *name)
+{
+    return state_find(state, &evaluations_table, EVALUATIONS_BY_QUEUE, KEY(name));
+}
+
+static struct cursor waiters_of(const struct state *state, const char *id)
+{
+    return state_find(state, &allocations_table, ALLOCATIONS_BY_AWAITED, KEY(id));
+}
+
+void scheduler_retry_blocked(struct scheduler *scheduler)
+{
+    scheduler->retries_blocked = true;
+    scheduler->blocked_rank = 0;
+}
+
+static void check_wait(struct scheduler *scheduler, const struct state *state,
+                       const struct allocation *waiter)
+{
+    const char *id = waiter->waits_for.items[0];
+    if (!allocation_must_wait(waiter, state_allocation(state, id)))
+        strlist_add(&scheduler->ended, id);
+}
+
+void scheduler_open(struct scheduler *scheduler, const struct state *state)
+{
+    *scheduler = (struct scheduler){.retries_blocked = true};
+    cursor_each (allocation, struct allocation, state_all(state, &allocations_table))
+        ledger_move(&scheduler->ledger, NULL, allocation);
+    cursor_each (waiter, struct allocation,
+                 state_find(state, &allocations_table, ALLOCATIONS_BY_AWAITED, NO_KEY))
+        check_wait(scheduler, state, waiter);
+}
+
+void scheduler_close(struct scheduler *scheduler)
+{
+    ledger_clear(&scheduler->ledger);
+    strlist_clear(&scheduler->ended);
+}
+
+/* Higher as an allocation gives up more of its node. */
+static int departure(const struct allocation *allocation)
+{
+    return !allocation ? 3
+                       : allocation_is_terminal(allocation) + allocation_has_ended(allocation) +
+                             !allocation_holds_resources(allocation);
+}
+
+static bool observe_allocation(struct scheduler *scheduler, const struct state *state,
+                               const struct allocation *before, const struct allocation *after)
+{
+    ledger_move(&scheduler->ledger, before, after);
+    if (after && allocation_is_held_back(after) && !allocation_has_ended(after))
+        check_wait(scheduler, state, after);
+    if (departure(after) <= departure(before))
+        return scheduler->ended.len > 0;
+    scheduler_retry_blocked(scheduler);
+    if (cursor_first(waiters_of(state, before->id)))
+        strlist_add(&scheduler->ended, before->id);
+    return true;
+}
+
+bool scheduler_observe(struct scheduler *scheduler, const struct state *state, const struct batch *batch)
+{
+    bool matters = false;
+    vec_each (change, &batch->changes) {
+        if (change->table == &allocations_table) {
+            matters |= observe_allocation(scheduler, state, change->before, change->after);
+        } else if (change->table == &nodes_table && change->after && node_takes_work(change->after)) {
+            scheduler_retry_blocked(scheduler);
+            matters = true;
+        } else {
+            matters |= change->table == &evaluations_table || change->table == &deployments_table;
+        }
+    }
+    return matters;
+}
+
+/* False if the batch filled up first. */
+static bool release_waiters(struct transaction *tx, const char *id)
+{
+    cursor_each (waiter, struct allocation, waiters_of(tx->state, id)) {
+        if (allocation_must_wait(waiter, state_allocation(tx->state, id)))
+            continue;
+        if (batch_is_full(&tx->batch))
+            return false;
+        struct allocation *released = record_edit(waiter);
+        strlist_clear(&released->waits_for);
+        vec_each (awaited, &waiter->waits_for)
+            if (allocation_must_wait(waiter, state_allocation(tx->state, *awaited)))
+                strlist_add(&released->waits_for, *awaited);
+        transaction_send_allocation(tx, released);
+    }
+    return true;
+}
+
+static void release_ended(struct scheduler *scheduler, struct transaction *tx)
+{
+    struct strlist *ended = &scheduler->ended;
+    strlist_sort_unique(ended);
+    while (ended->len > 0 && release_waiters(tx, ended->items[ended->len - 1]))
+        free(ended->items[--ended->len]);
+}
+
+static const struct deployment *next_deployment(const struct state *state, nanos *due)
+{
+    const struct deployment *deployment =
+        cursor_first(state_find(state, &deployments_table, DEPLOYMENTS_BY_DUE, NO_KEY));
+    *due = NANOS_NEVER;
+    if (deployment)
+        deployment_next_move(deployment, due);
+    return deployment;
+}
+
+static const struct evaluation *next_blocked(struct scheduler *scheduler, const struct state *state)
+{
+    if (!scheduler->retries_blocked)
+        return NULL;
+    struct cursor cursor = queue(state, QUEUE_BLOCKED);
+    cursor_seek(&cursor, NUMBERED_KEY(scheduler->blocked_rank, QUEUE_BLOCKED));
+    const struct evaluation *blocked = cursor_next(&cursor);
+    scheduler->retries_blocked = blocked != NULL;
+    return blocked;
+}
+
+static bool evaluate_next(struct scheduler *scheduler, struct transaction *tx)
+{
+    const struct evaluation *delayed = cursor_first(queue(tx->state, QUEUE_DELAYED));
+    const struct evaluation *waiting[] = {
+        cursor_first(queue(tx->state, QUEUE_READY)),
+        delayed && delayed->wait_until <= tx->now ? delayed : NULL,
+        next_blocked(scheduler, tx->state),
+    };
+    const struct evaluation *first = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(waiting); i++)
+        if (waiting[i] && (!first || evaluation_rank(waiting[i]) < evaluation_rank(first)))
+            first = waiting[i];
+    if (!first)
+        return false;
+    /* A batch makes at most one blocked evaluation, so no two share a rank. */
+    if (evaluate(tx, &scheduler->ledger, first) && first->status == EVALUATION_BLOCKED)
+        scheduler->blocked_rank = evaluation_rank(first) + 1;
+    return true;
+}
+
+bool scheduler_step(struct scheduler *scheduler, struct transaction *tx)
+{
+    if (scheduler->ended.len > 0) {
+        release_ended(scheduler, tx);
+        return true;
+    }
+    nanos due;
+    const struct deployment *deployment = next_deployment(tx->state, &due);
+    if (due <= tx->now) {
+        deployment_advance(tx, deployment);
+        return true;
+    }
+    return evaluate_next(scheduler, tx);
+}
+
+nanos scheduler_next_due(const struct state *state)
+{
+    nanos due;
+    next_deployment(state, &due);
+    const struct evaluation *delayed = cursor_first(queue(state, QUEUE_DELAYED));
+    return delayed ? MIN(due, delayed->wait_until) : due;
+}

@@ -1,0 +1,46 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "scheduler/collect.h"
+#include "scheduler/scheduler.h"
+#include "server/heartbeats.h"
+#include "server/server.h"
+
+/* How long background work may hold the loop before sockets and timers get a turn. */
+#define SERVER_SLICE (10 * MILLISECOND)
+
+struct collector {
+    struct timer timer;
+    struct deferred step;
+    struct collection collection;
+    uint64_t start_index;
+    struct dict index_by_node; /* See server_collected_index. */
+};
+
+struct server {
+    struct store *store;
+    char *region;
+    bool uses_consul;
+    struct server_settings settings;
+    struct random random;
+    struct list hooks;
+
+    struct store_observer observer;
+    struct scheduler scheduler;
+    struct deferred work;
+    struct timer next_due;
+    struct timer pause; /* While it is set, after a failed write, the scheduler rests. */
+    size_t writes_under_way;
+
+    struct heartbeats heartbeats;
+    struct collector collector;
+};
+
+/* Commits the server's own work. Nobody waits for it, so a failure is logged and the work is tried again. */
+int server_commit_own(struct server *server, struct transaction *tx, const char *what);
+
+void server_watch_nodes(struct server *server);
+
+void collector_start(struct server *server);
+void collector_stop(struct server *server);
+void collector_observe(struct server *server, const struct batch *batch);

@@ -1,0 +1,207 @@
+#include "server/internal.h"
+
+#include "base/entropy.h"
+#include "base/log.h"
+
+#define PAUSE_AFTER_FAILURE SECOND
+/* The wall clock may be set while a timer runs, so it is read again at least this often. */
+#define CLOCK_RECHECK MINUTE
+
+enum {
+    /* The scheduler stays this close to the disk, which bounds memory and the length of a sync. */
+    WRITES_UNDER_WAY_MAX = 64
+};
+
+#define AT(member) offsetof(struct server_settings, member)
+#define DURATION(name, hcl_name, member, default_text)                              \
+    {                                                                               \
+        name, hcl_name, &type_duration_text, AT(member), .fallback = (default_text) \
+    }
+static const struct field settings_fields[] = {
+    DURATION("MinHeartbeatTTL", "min_heartbeat_ttl", min_heartbeat_ttl, "10s"),
+    DURATION("HeartbeatGrace", "heartbeat_grace", heartbeat_grace, "10s"),
+    DURATION("FailoverHeartbeatTTL", "failover_heartbeat_ttl", failover_heartbeat_ttl, "5m"),
+    {"MaxHeartbeatsPerSecond", "max_heartbeats_per_second", &type_float, AT(max_heartbeats_per_second),
+     .fallback = "50"},
+    DURATION("JobGCInterval", "job_gc_interval", job_gc_interval, "5m"),
+    DURATION("JobGCThreshold", "job_gc_threshold", job_gc_threshold, "4h"),
+    DURATION("EvalGCThreshold", "eval_gc_threshold", eval_gc_threshold, "1h"),
+    DURATION("BatchEvalGCThreshold", "batch_eval_gc_threshold", batch_eval_gc_threshold, "24h"),
+    DURATION("DeploymentGCThreshold", "deployment_gc_threshold", deployment_gc_threshold, "1h"),
+    DURATION("NodeGCThreshold", "node_gc_threshold", node_gc_threshold, "24h"),
+    {0},
+};
+#undef DURATION
+#undef AT
+const struct type type_server_settings = STRUCT_TYPE(struct server_settings, settings_fields);
+
+struct store *server_store(const struct server *server)
+{
+    return server->store;
+}
+
+const char *server_region(const struct server *server)
+{
+    return server->region;
+}
+
+void server_add_hook(struct server *server, struct transaction_hook *hook)
+{
+    list_append(&server->hooks, &hook->link);
+}
+
+struct transaction server_begin(struct server *server)
+{
+    return transaction_start(store_pending(server->store), clock_wall(), &server->random, &server->hooks);
+}
+
+int server_commit(struct server *server, struct transaction *tx, store_done_fn *done, void *context,
+                  struct error *err)
+{
+    transaction_finish(tx);
+    return store_commit(server->store, &tx->batch, done, context, err);
+}
+
+int server_plan(struct server *server, const struct job *job, bool with_diff, struct job_plan *plan,
+                struct error *err)
+{
+    AUTO(transaction_clear) struct transaction tx = server_begin(server);
+    tx.hooks = NULL;
+    return job_plan(&tx, &server->scheduler.ledger, job, with_diff, plan, err);
+}
+
+static void work(struct deferred *deferred);
+
+static void on_pause_over(struct timer *timer)
+{
+    defer(&CONTAINER_OF(timer, struct server, pause)->work, work);
+}
+
+static void on_due(struct timer *timer)
+{
+    defer(&CONTAINER_OF(timer, struct server, next_due)->work, work);
+}
+
+static void rest(struct server *server)
+{
+    scheduler_retry_blocked(&server->scheduler);
+    timer_set_after(&server->pause, PAUSE_AFTER_FAILURE, on_pause_over);
+}
+
+static void on_own_write(void *context, UNUSED uint64_t index, const struct error *err)
+{
+    struct server *server = context;
+    if (server->writes_under_way-- == WRITES_UNDER_WAY_MAX)
+        defer(&server->work, work);
+    if (err)
+        rest(server); /* The store has said why. */
+}
+
+int server_commit_own(struct server *server, struct transaction *tx, const char *what)
+{
+    if (tx->batch.changes.len == 0)
+        return 0;
+    struct error err;
+    if (server_commit(server, tx, on_own_write, server, &err) < 0) {
+        log_error("server", "%s: %s", what, err.message);
+        rest(server);
+        return -1;
+    }
+    server->writes_under_way++;
+    return 0;
+}
+
+static void work(struct deferred *deferred)
+{
+    struct server *server = CONTAINER_OF(deferred, struct server, work);
+    nanos slice_end = clock_monotonic() + SERVER_SLICE;
+    while (!timer_is_set(&server->pause) && server->writes_under_way < WRITES_UNDER_WAY_MAX) {
+        AUTO(transaction_clear) struct transaction tx = server_begin(server);
+        if (!scheduler_step(&server->scheduler, &tx)) {
+            nanos due = scheduler_next_due(tx.state);
+            defer_cancel(&server->work);
+            if (due == NANOS_NEVER)
+                timer_stop(&server->next_due);
+            else
+                timer_set_after(&server->next_due, MIN(due - tx.now, CLOCK_RECHECK), on_due);
+            return;
+        }
+        server_commit_own(server, &tx, "scheduling");
+        if (clock_monotonic() >= slice_end) {
+            defer(&server->work, work);
+            return;
+        }
+    }
+}
+
+static void on_pending(struct store_observer *observer, const struct batch *batch)
+{
+    struct server *server = CONTAINER_OF(observer, struct server, observer);
+    if (scheduler_observe(&server->scheduler, store_pending(server->store), batch))
+        defer(&server->work, work);
+}
+
+static void log_change(const struct change *change)
+{
+    if (change->table == &deployments_table && change->after) {
+        const struct deployment *before = change->before, *after = change->after;
+        if (!before || !text_equal(before->status_description, after->status_description))
+            log_info("server", "job \"%s\": deployment %.8s: %s", after->job_id, after->id,
+                     after->status_description);
+    } else if (change->table == &nodes_table && change->after) {
+        const struct node *before = change->before, *after = change->after;
+        if (!before || before->status != after->status)
+            log_at(after->status == NODE_READY ? LOG_INFO : LOG_WARN, "server", "node \"%s\" (%.8s) is %s",
+                   after->name, after->id, enum_name(&type_node_status, after->status));
+    } else if (change->table == &evaluations_table && change->after) {
+        const struct evaluation *after = change->after;
+        log_debug("server", "job \"%s\": evaluation %.8s (%s) is %s", after->job_id, after->id,
+                  enum_name(&type_evaluation_trigger, after->triggered_by),
+                  enum_name(&type_evaluation_status, after->status));
+    }
+}
+
+static void on_durable(struct store_observer *observer, const struct batch *batch)
+{
+    collector_observe(CONTAINER_OF(observer, struct server, observer), batch);
+    vec_each (change, &batch->changes)
+        log_change(change);
+}
+
+struct server *server_start(const struct server_options *options)
+{
+    struct server *server = NEW(struct server);
+    *server = (struct server){
+        .store = options->store,
+        .region = text_dup(text_or(options->region, "global")),
+        .uses_consul = options->uses_consul,
+        .settings = options->settings,
+        .random = entropy_seed(),
+        .observer = {.pending = on_pending, .durable = on_durable},
+    };
+    type_apply_defaults(&type_server_settings, &server->settings);
+    scheduler_open(&server->scheduler, store_pending(server->store));
+    store_observe(server->store, &server->observer);
+    server_watch_nodes(server);
+    collector_start(server);
+    defer(&server->work, work);
+    return server;
+}
+
+void server_stop(struct server *server)
+{
+    if (!server)
+        return;
+    collector_stop(server);
+    heartbeats_clear(&server->heartbeats);
+    store_unobserve(&server->observer);
+    store_forget(server->store, server);
+    defer_cancel(&server->work);
+    timer_stop(&server->next_due);
+    timer_stop(&server->pause);
+    list_each (hook, &server->hooks, struct transaction_hook, link)
+        link_remove(&hook->link);
+    scheduler_close(&server->scheduler);
+    free(server->region);
+    free(server);
+}
