@@ -52,7 +52,7 @@ libc = [dependency('threads'), cc.find_library('m')]
 libraries = libc + [
   dependency('libevent_core'), dependency('libevent_openssl'), dependency('openssl'),
   dependency('sqlite3'), dependency('ldns'), dependency('libpcre2-8'), dependency('libnghttp2'),
-  cc.find_library('http_parser'), cc.find_library('wslay'),
+  cc.find_library('http_parser'), cc.find_library('wslay'), dependency('yaml-0.1'), dependency('libcrypt'),
 ]
 fetch_libraries = libraries + [dependency('libcurl'), dependency('libarchive')]
 helper_libraries = {'keeper': libc, 'fetch': fetch_libraries, 'proxy': libraries}

@@ -22,12 +22,16 @@ static locale_t utf8_locale(void)
     return loaded_locale;
 }
 
+static bool is_combining(uint32_t code)
+{
+    return code >= 0x300 && iswctype_l(code, wctype_l("combining", utf8_locale()), utf8_locale());
+}
+
 bool unicode_is_alphanumeric(uint32_t code)
 {
     if (code < 0x80)
         return (code >= '0' && code <= '9') || ((code | 0x20) >= 'a' && (code | 0x20) <= 'z');
-    return iswalnum_l(code, utf8_locale()) ||
-           iswctype_l(code, wctype_l("combining", utf8_locale()), utf8_locale());
+    return iswalnum_l(code, utf8_locale()) || is_combining(code);
 }
 
 bool unicode_is_space(uint32_t code)
@@ -79,6 +83,49 @@ size_t unicode_trailing_space(const char *text, size_t len)
         end = start;
     }
     return len - end;
+}
+
+static bool is_flag_letter(uint32_t code)
+{
+    return code >= 0x1f1e6 && code <= 0x1f1ff;
+}
+
+static bool continues_grapheme(uint32_t before, uint32_t code, size_t count)
+{
+    enum {
+        JOINER = 0x200d
+    };
+    if (before < ' ' || code < 0x300)
+        return before == '\r' && code == '\n';
+    bool is_skin_tone = code >= 0x1f3fb && code <= 0x1f3ff;
+    bool is_tag = code >= 0xe0020 && code <= 0xe007f;
+    bool is_hangul_tail = code >= 0x1160 && code <= 0x11ff;
+    return is_combining(code) || is_skin_tone || is_tag || is_hangul_tail || code == JOINER ||
+           (before == JOINER && code >= 0x2190) ||
+           (count == 1 && is_flag_letter(before) && is_flag_letter(code));
+}
+
+size_t unicode_grapheme_length(const char *text, size_t len)
+{
+    uint32_t before;
+    size_t at = utf8_decode(text, len, &before);
+    for (size_t count = 1; at > 0 && at < len; count++) {
+        uint32_t code;
+        size_t size = utf8_decode(text + at, len - at, &code);
+        if (size == 0 || !continues_grapheme(before, code, count))
+            break;
+        before = code;
+        at += size;
+    }
+    return MAX(at, 1);
+}
+
+size_t unicode_grapheme_count(const char *text, size_t len)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < len; count++)
+        at += unicode_grapheme_length(text + at, len - at);
+    return count;
 }
 
 const char *unicode_lookalike(uint32_t code)

@@ -15,6 +15,11 @@ uint32_t unicode_to_lower(uint32_t code);
 size_t unicode_leading_space(const char *text, size_t len);
 size_t unicode_trailing_space(const char *text, size_t len);
 
+/* The bytes of the first character as a reader sees it: with its accents, or all the parts of an emoji.
+ * `len` must not be 0. */
+size_t unicode_grapheme_length(const char *text, size_t len);
+size_t unicode_grapheme_count(const char *text, size_t len);
+
 /* What to call a character that word processors and web pages put in place of ASCII, and what was
  * probably meant: "a curly quote; use \"". NULL for any other. */
 const char *unicode_lookalike(uint32_t code);

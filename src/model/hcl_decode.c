@@ -133,6 +133,18 @@ static void report_needs_attribute(struct target *target, const struct hcl_block
                       block->type);
 }
 
+/* HCL1 joins the lists of a repeated name. */
+static void append_items(struct target *target, const struct slot *slot,
+                         const struct hcl_attribute *attribute)
+{
+    const struct type *type = slot->field->type;
+    struct any_vec more = {0};
+    hcl_decode_attribute(target->decoder, attribute, type, &more);
+    for (size_t i = 0; i < more.len; i++)
+        type_copy(type->element, collection_add(type, slot->member, NULL), collection_item(type, &more, i));
+    type_clear(type, &more);
+}
+
 static void decode_attribute(struct target *target, const struct slots *slots,
                              const struct hcl_attribute *attribute)
 {
@@ -154,6 +166,8 @@ static void decode_attribute(struct target *target, const struct slots *slots,
     else if (repeated && target->body->version == HCL_2)
         diagnostics_error(target->decoder->diagnostics, attribute->name_span, "\"%s\" is set twice%s",
                           attribute->name, target->body->from_json ? "" : ", under two names");
+    else if (repeated && slot->field->type->kind == TYPE_LIST)
+        append_items(target, slot, attribute);
     else
         hcl_decode_attribute(target->decoder, attribute, slot->field->type, slot->member);
 }

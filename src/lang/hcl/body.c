@@ -169,10 +169,16 @@ static struct value block_value(const struct hcl_block *block)
     return value;
 }
 
-static struct value attribute_value(const struct hcl_attribute *attribute)
+/* HCL1 joins the lists of a repeated name. Of anything else the last wins. */
+static void add_attribute(struct value *object, struct value *known, const struct hcl_attribute *attribute)
 {
+    if (known && known->kind == VALUE_LIST && attribute->value.kind == VALUE_LIST) {
+        vec_each (item, &attribute->value.list)
+            value_append(known, value_copy(item));
+        return;
+    }
     struct value copy = value_copy(&attribute->value);
-    return attribute->is_object_literal ? list_of_one(copy) : copy;
+    value_set(object, attribute->name, attribute->is_object_literal ? list_of_one(copy) : copy);
 }
 
 static struct value body_value(const struct hcl_body *body, bool outermost)
@@ -193,7 +199,7 @@ static struct value body_value(const struct hcl_body *body, bool outermost)
             entry > entries.items && entry[-1].block && text_equal(entry[-1].name, entry->name);
         struct value *known = map_find(&object.object, entry->name);
         if (entry->attribute)
-            value_set(&object, entry->name, attribute_value(entry->attribute));
+            add_attribute(&object, known, entry->attribute);
         else if (objects_stay && !entry->block->in_list)
             value_set(&object, entry->name, block_value(entry->block));
         else if (repeats_block && known->kind == VALUE_LIST)

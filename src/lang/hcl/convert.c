@@ -89,9 +89,10 @@ const struct term *type_unify(struct arena *arena, const struct terms *terms)
     AUTO(free_vec) struct terms known = {0};
     unsigned kinds = 0;
     vec_each (term, terms) {
-        if ((*term)->kind != TERM_NULL) {
-            vec_push(&known, *term);
-            kinds |= 1U << (*term)->kind;
+        const struct term *shape = (*term)->type ? (*term)->type : *term;
+        if (shape->kind != TERM_NULL) {
+            vec_push(&known, shape);
+            kinds |= 1U << shape->kind;
         }
     }
     if (known.len == 0)
@@ -184,10 +185,23 @@ static bool convert_items(struct arena *arena, const struct term *collection, st
     return true;
 }
 
+/* Null and an empty collection have no items to show their type by, so they carry it. */
+static const struct term *with_type(struct arena *arena, const struct term *term, const struct term *type)
+{
+    struct term *typed = ARENA_NEW(arena, struct term);
+    *typed = *term;
+    typed->type = type;
+    typed->weight = sizeof *typed + type->weight;
+    typed->depth = type->depth;
+    return typed;
+}
+
 static const struct term *convert_collection(struct arena *arena, const struct term *term,
                                              const struct term *type, struct error *err)
 {
     AUTO(free_vec) struct terms items = {0};
+    if (term->len == 0)
+        return with_type(arena, rebuilt(arena, type->kind, term, &items), type);
     terms_add_items(&items, term);
     const struct term *element = type->items[0];
     if (element->kind == TERM_NULL)
@@ -202,8 +216,10 @@ static const struct term *convert_collection(struct arena *arena, const struct t
 const struct term *term_convert(struct arena *arena, const struct term *term, const struct term *type,
                                 struct error *err)
 {
-    if (term->kind == TERM_NULL || type->kind == TERM_NULL)
+    if (type->kind == TERM_NULL)
         return term;
+    if (term->kind == TERM_NULL)
+        return with_type(arena, term, type);
     if (!term_is_collection(type))
         return convert_primitive(arena, term, type, err);
     if (!term_is_collection(term) || term_is_mapping(term) != term_is_mapping(type))

@@ -6,15 +6,9 @@ bool item_is_declaration(const struct item *item)
            item_is_block(item, "locals");
 }
 
-struct definition *definitions_add(struct eval *eval, struct definitions *definitions, const char *what,
-                                   const char *name, const struct item *item)
+struct definition *definitions_add(struct eval *eval, struct definitions *definitions, const char *name,
+                                   const struct item *item)
 {
-    const struct definition *known = dict_get(&definitions->by_name, name);
-    if (known && item->value && item->value->kind == EXPR_INVALID)
-        return NULL;
-    if (known)
-        return eval_fail(eval, item->labels ? item->labels->span : item->name_span,
-                         "%s \"%s\" is declared twice", what, name);
     struct definition *definition = ARENA_NEW(&eval->arena, struct definition);
     *definition = (struct definition){name, item};
     dict_put(&definitions->by_name, name, definition);
@@ -107,6 +101,19 @@ static void settle(struct eval *eval, struct definition *first)
     }
 }
 
+static void declare_local(struct eval *eval, const struct item *item)
+{
+    struct definition *known = dict_get(&eval->locals.by_name, item->name);
+    if (!known) {
+        definitions_add(eval, &eval->locals, item->name, item);
+        return;
+    }
+    if (item->value->kind != EXPR_INVALID)
+        diagnostics_warn(eval->diagnostics, item->name_span,
+                         "local \"%s\" is declared again; this value wins", item->name);
+    known->item = item;
+}
+
 void define_locals(struct eval *eval, const struct item *file)
 {
     for (const struct item *block = file->first; block; block = block->next) {
@@ -115,7 +122,7 @@ void define_locals(struct eval *eval, const struct item *file)
         item_check(eval, block, 0, NULL, (const char *const[]){NULL});
         for (const struct item *item = block->first; item; item = item->next)
             if (item->value)
-                definitions_add(eval, &eval->locals, "local", item->name, item);
+                declare_local(eval, item);
     }
     vec_each (local, &eval->locals.in_order)
         settle(eval, *local);

@@ -9,9 +9,9 @@ bool item_is_declaration(const struct item *item);
 void define_variables(struct eval *eval, const struct item *file, const struct hcl_options *options);
 void define_locals(struct eval *eval, const struct item *file);
 
-/* NULL, after reporting it, when the name is taken. `what` is "variable" or "local". */
-struct definition *definitions_add(struct eval *eval, struct definitions *definitions, const char *what,
-                                   const char *name, const struct item *item);
+/* The name must be new. */
+struct definition *definitions_add(struct eval *eval, struct definitions *definitions, const char *name,
+                                   const struct item *item);
 
 /* For blocks of the language's own: reports a wrong number of labels, and any attribute or block whose
  * name is not listed. Both lists end with NULL; without `attributes`, any attribute is fine. */

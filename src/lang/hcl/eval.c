@@ -6,9 +6,10 @@
 #include <math.h>
 #include <string.h>
 
-/* What is dearer than a step: formatting a message or a fraction. */
 enum {
-    STEPS_PER_FORMAT = 20
+    STEPS_PER_FORMAT = 20, /* Of a message or a fraction. */
+    STEPS_PER_REMAINDER = 10,
+    CANDIDATES_MAX = 2000,
 };
 
 static void definitions_clear(struct definitions *definitions)
@@ -27,6 +28,18 @@ void eval_clear(struct eval *eval)
 bool eval_reports(const struct eval *eval)
 {
     return eval->swallowing == 0 && !eval->exhausted && eval->diagnostics->errors <= DIAGNOSTICS_MAX;
+}
+
+size_t eval_candidates(const struct eval *eval, size_t count)
+{
+    return eval_reports(eval) ? MIN(count, CANDIDATES_MAX) : 0;
+}
+
+void suggest_definition(const struct eval *eval, const struct definitions *definitions,
+                        struct suggestion *suggestion)
+{
+    for (size_t i = 0; i < eval_candidates(eval, definitions->in_order.len); i++)
+        suggestion_offer(suggestion, definitions->in_order.items[i]->name);
 }
 
 void *eval_fail(struct eval *eval, struct span where, const char *format, ...)
@@ -109,6 +122,7 @@ static const struct term *arithmetic(struct eval *eval, const struct expr *opera
     int sign = operand->joined_by;
     if (b == 0 && sign == '/')
         return eval_fail(eval, operand->span, "division by zero");
+    eval->steps += sign == '%' ? STEPS_PER_REMAINDER : 0;
     long double result = sign == '+'   ? a + b
                          : sign == '-' ? a - b
                          : sign == '*' ? a * b
@@ -182,13 +196,15 @@ static const struct term *eval_conditional(struct eval *eval, const struct expr 
     const struct expr *yes = expr->first->next;
     const struct term *taken = eval_expr(eval, condition->boolean ? yes : yes->next);
     const struct term *other = taken ? eval_quietly(eval, condition->boolean ? yes->next : yes) : NULL;
-    if (!other || other->kind == TERM_NULL || taken->kind == TERM_NULL ||
+    if (!other || other == &term_null || taken->kind == TERM_NULL ||
         (taken->kind == other->kind && !term_is_collection(taken)))
         return taken;
     if (!eval_spend(eval, expr->span, (taken->weight + other->weight) / BYTES_PER_STEP))
         return NULL;
     const struct term *type =
         type_unify(&eval->arena, &(struct terms){(const struct term *[]){taken, other}, 2});
+    if (!type && other->kind == TERM_NULL)
+        return taken;
     if (!type)
         return eval_fail(eval, expr->span,
                          "the two results must have the same type, but they are %s and %s%s",

@@ -8,7 +8,6 @@
 #include "lang/hcl/syntax.h"
 
 enum {
-    TERM_WEIGHT_MAX = 16 << 20,
     BYTES_PER_STEP = 8,
 };
 
@@ -80,8 +79,12 @@ const struct term *eval_convert(struct eval *eval, const struct term *term, cons
 
 /* Gives NULL. */
 void *eval_fail(struct eval *eval, struct span where, const char *format, ...) PRINTF(3, 4);
-/* Whether an error would be shown, and so is worth a search for a suggestion. */
+/* Whether an error would be shown, and so is worth putting into words. */
 bool eval_reports(const struct eval *eval);
+/* How many of `count` names are worth offering as a suggestion. */
+size_t eval_candidates(const struct eval *eval, size_t count);
+void suggest_definition(const struct eval *eval, const struct definitions *definitions,
+                        struct suggestion *suggestion);
 /* Reports `unknown <what> "word"`, and the suggestion if there is one. */
 void *eval_fail_unknown(struct eval *eval, struct span where, const char *what,
                         const struct suggestion *suggestion);

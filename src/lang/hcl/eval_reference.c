@@ -10,7 +10,7 @@ static const struct term *member_of(struct eval *eval, const struct term *mappin
     if (member)
         return member;
     struct suggestion suggestion = {key};
-    for (size_t i = 0; eval_reports(eval) && i < mapping->len; i++)
+    for (size_t i = 0; i < eval_candidates(eval, mapping->len); i++)
         suggestion_offer(&suggestion, mapping->keys[i]);
     return eval_fail_unknown(eval, where, mapping->kind == TERM_MAP ? "key" : "attribute", &suggestion);
 }
@@ -130,8 +130,7 @@ static const struct term *eval_defined(struct eval *eval, const struct expr *roo
     if (eval->declarations_lost)
         return NULL;
     struct suggestion suggestion = {name};
-    for (size_t i = 0; eval_reports(eval) && i < definitions->in_order.len; i++)
-        suggestion_offer(&suggestion, definitions->in_order.items[i]->name);
+    suggest_definition(eval, definitions, &suggestion);
     return eval_fail_unknown(eval, where, is_variable ? "variable" : "local", &suggestion);
 }
 

@@ -11,7 +11,10 @@ enum {
     STEPS_PER_CALL = 12
 };
 
-static const struct function *const tables[] = {collection_functions};
+static const struct function *const tables[] = {
+    collection_functions, string_functions, format_functions, number_functions,  encoding_functions,
+    yaml_functions,       crypto_functions, file_functions,   network_functions, time_functions,
+};
 
 void *call_fail(const struct call *call, const char *format, ...)
 {

@@ -27,7 +27,9 @@ struct function {
 };
 
 /* Each ends with {0}. */
-extern const struct function collection_functions[];
+extern const struct function collection_functions[], string_functions[], format_functions[],
+    number_functions[], encoding_functions[], yaml_functions[], crypto_functions[], file_functions[],
+    network_functions[], time_functions[];
 
 /* Reports "name(): ..." and gives NULL. */
 void *call_fail(const struct call *call, const char *format, ...) PRINTF(2, 3);
@@ -40,6 +42,14 @@ const struct term *call_string(const struct call *call, const struct buf *text);
 const struct term *call_number(const struct call *call, long double number);
 /* The terms, converted to one type, as a list or a set. */
 const struct term *call_unified(const struct call *call, enum term_kind kind, const struct terms *terms);
+
+/* strrev(), which reverse() also is for a string. */
+const struct term *call_reverse_text(const struct call *call);
+
+static inline const char *call_text(const struct call *call, size_t at)
+{
+    return call->args[at]->text;
+}
 
 static inline int64_t call_int(const struct call *call, size_t at)
 {

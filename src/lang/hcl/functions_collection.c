@@ -180,11 +180,6 @@ static const struct term *run_index(const struct call *call)
     return item ? item : call_fail(call, "the second argument is not an index of the first");
 }
 
-static const struct term *run_hasindex(const struct call *call)
-{
-    return term_bool(item_at(call->args[0], call->args[1]));
-}
-
 static const struct term *run_keys(const struct call *call)
 {
     const struct term *mapping = call->args[0];
@@ -202,10 +197,11 @@ static const struct term *run_values(const struct call *call)
 
 static const struct term *run_length(const struct call *call)
 {
-    if (!term_is_collection(call->args[0]))
-        return call_fail(call, "expected a list, set or map, found %s%s", term_kind_name(call->args[0]),
-                         call->args[0]->kind == TERM_STRING ? "; use strlen()" : "");
-    return term_number(call->arena, (long double)call->args[0]->len);
+    const struct term *term = call->args[0];
+    if (term_is_collection(term))
+        return term_number(call->arena, (long double)term->len);
+    return call_fail(call, "expected a list, set or map, found %s%s", term_kind_name(term),
+                     term->kind == TERM_STRING ? "; use strlen()" : "");
 }
 
 static const struct term *run_lookup(const struct call *call)
@@ -256,8 +252,11 @@ static const struct term *run_range(const struct call *call)
     }
 }
 
+/* Nomad documents this for lists, but reverses a string. Both work here. */
 static const struct term *run_reverse(const struct call *call)
 {
+    if (!term_is_sequence(call->args[0]))
+        return call_reverse_text(call);
     AUTO(free_vec) struct terms items = {0};
     for (size_t i = call->args[0]->len; i > 0; i--)
         vec_push(&items, call->args[0]->items[i - 1]);
@@ -397,14 +396,13 @@ const struct function collection_functions[] = {
     {"distinct", "l", run_distinct},
     {"element", "li", run_element, FUNCTION_SHALLOW},
     {"flatten", "l", run_flatten},
-    {"hasindex", "aa", run_hasindex, FUNCTION_SHALLOW},
     {"index", "aa", run_index, FUNCTION_SHALLOW},
     {"keys", "m", run_keys},
     {"length", "a", run_length, FUNCTION_SHALLOW},
     {"lookup", "msz", run_lookup, FUNCTION_SHALLOW},
     {"merge", "z*", run_merge},
     {"range", "nn*", run_range},
-    {"reverse", "l", run_reverse},
+    {"reverse", "a", run_reverse},
     {"setintersection", "ll*", run_setintersection},
     {"setproduct", "lll*", run_setproduct},
     {"setunion", "ll*", run_setunion},

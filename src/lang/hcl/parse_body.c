@@ -113,7 +113,7 @@ static void recover(struct parser *parser, size_t start)
     size_t brackets = 0;
     struct hcl_token token = hcl_lex(source, start);
     for (; token.kind != TOKEN_END; token = hcl_lex(source, token.end)) {
-        bool outside = braces == 0 && token.start >= parser->at && token.start > start;
+        bool outside = braces == 0 && token.start >= parser->at;
         if (outside && (token.kind == '}' || (token.kind == TOKEN_NEWLINE && brackets == 0)))
             break;
         braces += token.kind == '{';

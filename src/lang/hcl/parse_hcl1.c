@@ -217,26 +217,40 @@ static int read_object(struct hcl1_parser *parser, struct hcl_body *body, struct
     return 0;
 }
 
-/* Sets `more` if a list goes on. */
-static int end_list_item(struct hcl1_parser *parser, bool *more)
+static int end_list_item(struct hcl1_parser *parser)
 {
-    bool comma = accept(parser, ',');
-    *more = !accept(parser, ']');
-    return *more && !comma ? unexpected(parser, "\",\" or \"]\"") : 0;
+    if (parser->token.kind != ',' && parser->token.kind != ']')
+        return unexpected(parser, "\",\" or \"]\"");
+    while (accept(parser, ','))
+        continue;
+    return 0;
 }
 
-/* After the "[". */
+static int read_list(struct hcl1_parser *parser, struct value *list);
+
+static int read_list_item(struct hcl1_parser *parser, struct value *item)
+{
+    if (accept(parser, '['))
+        return read_list(parser, item);
+    if (parser->token.kind != '{')
+        return read_scalar(parser, item);
+    AUTO(hcl_body_clear) struct hcl_body body = {0};
+    int result =
+        read_object(parser, &body, (struct span){parser->source, parser->token.start, parser->token.end});
+    if (result == 0)
+        *item = hcl_body_to_value(&body);
+    return result;
+}
+
+/* The rest of a list, after its "[" and any items that `list` already holds. */
 static int read_list(struct hcl1_parser *parser, struct value *list)
 {
-    *list = (struct value){.kind = VALUE_LIST, .list = {0}};
+    list->kind = VALUE_LIST;
     if (descend(parser) < 0)
         return -1;
-    for (bool more = !accept(parser, ']'); more;) {
-        struct value *item = vec_add(&list->list);
-        if ((accept(parser, '[') ? read_list(parser, item) : read_scalar(parser, item)) < 0 ||
-            end_list_item(parser, &more) < 0)
+    while (!accept(parser, ']'))
+        if (read_list_item(parser, vec_add(&list->list)) < 0 || end_list_item(parser) < 0)
             return -1;
-    }
     parser->depth--;
     return 0;
 }
@@ -271,15 +285,23 @@ static int read_assigned(struct hcl1_parser *parser, struct hcl_body *body, cons
     if (parser->token.kind == '{')
         return read_object(parser, &add_block(body, key, true, false)->body, key->span);
     bool is_list = accept(parser, '[');
-    if (is_list && parser->token.kind == '{') {
-        for (bool more = true; more;)
-            if (read_object(parser, &add_block(body, key, true, true)->body, key->span) < 0 ||
-                end_list_item(parser, &more) < 0)
-                return -1;
+    size_t first = body->blocks.len;
+    while (is_list && parser->token.kind == '{')
+        if (read_object(parser, &add_block(body, key, true, true)->body, key->span) < 0 ||
+            end_list_item(parser) < 0)
+            return -1;
+    if (body->blocks.len > first && accept(parser, ']'))
         return 0;
-    }
+
+    /* Objects are blocks only in a list that holds nothing else. */
     struct hcl_attribute *attribute = vec_add(&body->attributes);
     *attribute = (struct hcl_attribute){text_dup(key->text), .name_span = key->span, .version = HCL_1};
+    for (size_t i = first; i < body->blocks.len; i++) {
+        value_append(&attribute->value, hcl_body_to_value(&body->blocks.items[i].body));
+        hcl_body_clear(&body->blocks.items[i].body);
+        free(body->blocks.items[i].type);
+    }
+    body->blocks.len = first;
     int result = is_list ? read_list(parser, &attribute->value) : read_scalar(parser, &attribute->value);
     attribute->value_span = span_from(parser, start);
     return result;

@@ -37,21 +37,11 @@ static struct expr *literal(struct json_parser *parser, size_t start, const stru
     return expr;
 }
 
-static struct expr *read_scalar(struct json_parser *parser, enum json_token token)
+static struct expr *read_scalar(struct json_parser *parser)
 {
     size_t start = parser->reader.at;
-    if (!json_read_scalar(&parser->reader, &parser->scalar))
-        return NULL;
-    const char *text = buf_text(&parser->scalar);
-    long double number;
-    if (token == JSON_STRING)
-        return literal(parser, start, term_text(parser->arena, text));
-    if (token != JSON_NUMBER)
-        return literal(parser, start, token == JSON_NULL ? &term_null : term_bool(*text == 't'));
-    if (term_parse_number(text, parser->scalar.len, &number))
-        return literal(parser, start, term_number(parser->arena, number));
-    json_fail(&parser->reader, "this number is out of range");
-    return NULL;
+    const struct term *term = term_read_json_scalar(parser->arena, &parser->reader, &parser->scalar);
+    return term ? literal(parser, start, term) : NULL;
 }
 
 static struct expr *read_key(struct json_parser *parser)
@@ -67,7 +57,7 @@ static struct expr *read_value(struct json_parser *parser)
     struct json_reader *reader = &parser->reader;
     enum json_token token = json_peek(reader);
     if (token != JSON_ARRAY && token != JSON_OBJECT)
-        return read_scalar(parser, token);
+        return read_scalar(parser);
     struct expr *expr = expr_new(parser->arena, token == JSON_ARRAY ? EXPR_TUPLE : EXPR_OBJECT,
                                  span_from(parser, reader->at));
     struct expr **tail = &expr->first;

@@ -4,7 +4,12 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "base/json_reader.h"
 #include "base/value.h"
+
+enum {
+    TERM_WEIGHT_MAX = 16 << 20
+};
 
 enum term_kind {
     TERM_NULL,
@@ -21,8 +26,9 @@ enum term_kind {
 struct term {
     enum term_kind kind;
     uint32_t depth;
-    size_t len;    /* Bytes of a string, or items. */
-    size_t weight; /* About the bytes that it would take if no part were shared. */
+    size_t len;              /* Bytes of a string, or items. */
+    size_t weight;           /* About the bytes that it would take if no part were shared. */
+    const struct term *type; /* Of a null or an empty collection that was converted to one; else NULL. */
     union {
         bool boolean;
         long double number; /* Holds every 64-bit integer exactly. */
@@ -86,6 +92,12 @@ int term_compare(const struct term *a, const struct term *b);
 /* "a string", "a list", "null". */
 const char *term_kind_name(const struct term *term);
 struct value term_to_value(const struct term *term);
+
+/* As jsonencode() writes it. Stops early once `out` is longer than TERM_WEIGHT_MAX. */
+void term_write_json(const struct term *term, struct buf *out);
+/* The reader's next value, which is no array or object. On an error, the reader holds it. */
+const struct term *term_read_json_scalar(struct arena *arena, struct json_reader *reader,
+                                         struct buf *scratch);
 
 /* Decimal notation, with an optional sign, fraction and exponent, in the range of a double. */
 bool term_parse_number(const char *text, size_t len, long double *out);

@@ -9,8 +9,10 @@ static void assign(struct eval *eval, struct definition *variable, const struct 
 {
     variable->settled = true;
     AUTO(free_text) char *role = text_format("%s variable \"%s\"", origin, variable->name);
-    bool as_it_is = !value || value->kind == TERM_NULL;
-    variable->value = as_it_is ? value : eval_convert(eval, value, variable->type, where, role);
+    if (value && value->kind == TERM_NULL)
+        variable->value = term_convert(&eval->arena, value, variable->type, NULL);
+    else
+        variable->value = eval_convert(eval, value, variable->type, where, role);
 }
 
 /* Without a declared type, a variable has the type of its default. */
@@ -25,9 +27,14 @@ static void set_default(struct eval *eval, struct definition *variable, const st
 
 static struct definition *declare(struct eval *eval, const char *name, const struct item *item)
 {
-    struct definition *variable = definitions_add(eval, &eval->variables, "variable", name, item);
-    if (variable)
-        variable->type = type_primitive(TERM_NULL);
+    if (dict_get(&eval->variables.by_name, name)) {
+        if (!item->value || item->value->kind != EXPR_INVALID)
+            eval_fail(eval, item->labels ? item->labels->span : item->name_span,
+                      "variable \"%s\" is declared twice", name);
+        return NULL;
+    }
+    struct definition *variable = definitions_add(eval, &eval->variables, name, item);
+    variable->type = type_primitive(TERM_NULL);
     return variable;
 }
 
@@ -98,8 +105,7 @@ static void read_environment(struct eval *eval, const char *const *environment)
 static void report_undeclared(struct eval *eval, const char *name, struct span where, const char *origin)
 {
     struct suggestion suggestion = {name};
-    for (size_t i = 0; eval_reports(eval) && i < eval->variables.in_order.len; i++)
-        suggestion_offer(&suggestion, eval->variables.in_order.items[i]->name);
+    suggest_definition(eval, &eval->variables, &suggestion);
     AUTO(free_text)
     char *hint = suggestion.best ? text_format("; did you mean \"%s\"?", suggestion.best) : NULL;
     if (!eval->declarations_lost)
