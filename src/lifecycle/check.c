@@ -84,6 +84,12 @@ bool check_record(struct check_machine *check, const struct health_definition *d
     return counts;
 }
 
+nanos check_time_to_settle(const struct health_definition *definition)
+{
+    int64_t intervals = MAX(definition->success_before_passing, 1) + 1;
+    return nanos_add(nanos_times(definition->interval, intervals), definition->timeout);
+}
+
 void check_begin_observed(struct check_machine *check, const struct health_definition *definition, nanos run,
                           bool was_listed)
 {

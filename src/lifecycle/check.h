@@ -39,6 +39,10 @@ void check_resume(struct check_machine *check, const struct health_definition *d
 bool check_record(struct check_machine *check, const struct health_definition *definition,
                   enum health_status result, nanos began, nanos now, struct random *random);
 
+/* How long after a task turns healthy Consul may still list it as critical. Each write restarts Consul's
+ * timer, so a gap between probes can near two intervals. */
+nanos check_time_to_settle(const struct health_definition *definition);
+
 /* The same as check_begin for a check that Consul runs. If Consul had it before the run started at
  * `run`, what it lists may be about the last process until it has had time for a whole new probe. */
 void check_begin_observed(struct check_machine *check, const struct health_definition *definition, nanos run,

@@ -11,16 +11,35 @@
 /* Zero it for each new run. */
 struct restart_watch {
     nanos unhealthy_since; /* 0 while it is not known to be unhealthy. */
+    nanos not_before;      /* Set by a second opinion. */
+    bool awaits_opinion;
     bool has_fired;
 };
 
-/* NANOS_NEVER while no restart is awaited. */
+enum restart_action {
+    RESTART_NOTHING,
+    /* Consul's latest result may date from inside the grace, when the task had every right to fail. Probe
+     * it once from here, and hand the result to restart_watch_hear. */
+    RESTART_ASK_OPINION,
+    RESTART_NOW, /* Once a run. */
+};
+
+struct restart_reading {
+    const struct check_role *role;
+    const struct health_definition *definition;
+    const struct check_machine *check;
+    bool is_consuls; /* So nobody knows when the probe behind it ran. */
+    nanos began, now;
+};
+
+/* NANOS_NEVER while no reading is awaited. */
 nanos restart_watch_deadline(const struct restart_watch *watch, const struct check_role *role,
                              nanos interval);
 
-/* Call it after each reading, which began at `began`. True, once a run, when the task must restart. */
-bool restart_watch_step(struct restart_watch *watch, const struct check_role *role, nanos interval,
-                        const struct check_machine *check, nanos began, nanos now);
+/* Call it after each reading. */
+enum restart_action restart_watch_step(struct restart_watch *watch, const struct restart_reading *reading);
+enum restart_action restart_watch_hear(struct restart_watch *watch, const struct check_role *role,
+                                       enum health_status opinion);
 
 /* It has yet to pass, and is not held against the task so far. */
 bool check_is_starting(const struct check_state *state, const struct check_role *role, nanos now);

@@ -26,7 +26,7 @@ static void on_event(void *owner, const char *name, const char *type, const char
 }
 
 static struct command *on_script(void *owner, const char *name, const struct strlist *argv, nanos timeout,
-                                 services_script_done *done, void *context)
+                                 script_done *done, void *context)
 {
     struct task_runner *task = allocation_runner_task(owner, name, NULL);
     return task ? task_runner_script(task, argv, timeout, HEALTH_OUTPUT_MAX, done, context) : NULL;

@@ -29,19 +29,24 @@ static void finish(struct check_runner *runner, enum health_status status, const
     runner->probed(runner, &result);
 }
 
-static void on_probe_done(const struct probe_result *result, void *context)
+enum health_status check_probe_status(const struct probe_result *result)
 {
     static const enum health_status statuses[] = {[PROBE_PASSING] = HEALTH_PASSING,
                                                   [PROBE_WARNING] = HEALTH_WARNING,
                                                   [PROBE_CRITICAL] = HEALTH_CRITICAL};
-    struct check_runner *runner = context;
-    runner->probe = NULL;
-    finish(runner, statuses[result->verdict], result->output, result->status_code);
+    return statuses[result->verdict];
 }
 
-static void start_probe(struct check_runner *runner)
+static void on_probe_done(const struct probe_result *result, void *context)
 {
-    const struct health_definition *definition = runner->definition;
+    struct check_runner *runner = context;
+    runner->probe = NULL;
+    finish(runner, check_probe_status(result), result->output, result->status_code);
+}
+
+struct probe *check_probe_start(const struct health_definition *definition,
+                                void (*done)(const struct probe_result *result, void *context), void *context)
+{
     AUTO(free_text) char *target = health_definition_target(definition);
     AUTO(http_pairs_clear) struct http_pairs headers = {0};
     vec_each (header, &definition->headers)
@@ -61,7 +66,7 @@ static void start_probe(struct check_runner *runner)
         .tls_skip_verify = definition->tls_skip_verify,
         .tls_server_name = definition->tls_server_name,
     };
-    runner->probe = probe_start(&options, on_probe_done, runner);
+    return probe_start(&options, done, context);
 }
 
 /* A script may print anything, and the output has to be text that reads back as it was stored. */
@@ -104,7 +109,7 @@ static void on_due(struct timer *timer)
     struct check_runner *runner = CONTAINER_OF(timer, struct check_runner, timer);
     runner->began = clock_monotonic();
     if (runner->definition->kind != HEALTH_KIND_SCRIPT)
-        start_probe(runner);
+        runner->probe = check_probe_start(runner->definition, on_probe_done, runner);
     else if (runner->script_has_no_task)
         finish(runner, HEALTH_CRITICAL, "The script's task is not running", 0);
     else if (!(runner->command = runner->start_script(runner, on_script_done)))

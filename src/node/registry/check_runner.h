@@ -10,6 +10,7 @@
 struct command;
 struct command_result;
 struct probe;
+struct probe_result;
 
 struct check_result {
     const char *output;
@@ -36,6 +37,12 @@ struct check_runner {
     struct command *command;
     nanos began;
 };
+
+/* One probe of an HTTP, TCP or gRPC check, as probe_start. */
+struct probe *check_probe_start(const struct health_definition *definition,
+                                void (*done)(const struct probe_result *result, void *context),
+                                void *context);
+enum health_status check_probe_status(const struct probe_result *result);
 
 /* For a new target: probes at once, and eagerly until it first passes. */
 void check_runner_begin(struct check_runner *runner);

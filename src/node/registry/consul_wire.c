@@ -1,6 +1,7 @@
 #include "node/registry/consul_wire.h"
 
 #include "base/dict.h"
+#include "base/encoding.h"
 #include "base/json.h"
 #include "model/registration_mark.h"
 
@@ -84,7 +85,7 @@ static void write_members(struct json_writer *writer, const struct registration 
     json_end_array(writer);
 }
 
-void consul_write_registration(const struct registration *registration, struct buf *out)
+static void write_registration(const struct registration *registration, struct buf *out)
 {
     struct json_writer writer = {.out = out};
     json_begin_object(&writer);
@@ -102,13 +103,54 @@ void consul_write_registration(const struct registration *registration, struct b
     json_end_object(&writer);
 }
 
-void consul_write_result(const struct health_check *check, struct buf *out)
+static void write_result(const struct health_check *check, struct buf *out)
 {
     struct json_writer writer = {.out = out};
     json_begin_object(&writer);
     json_write(json_key(&writer, "Status"), &type_health_status, &check->status);
     json_string(json_key(&writer, "Output"), check->output);
     json_end_object(&writer);
+}
+
+struct consul_request consul_request_for(const struct registry_step *step)
+{
+    static const struct {
+        const char *method, *path;
+    } routes[] = {
+        [REGISTRY_LIST] = {"GET", CONSUL_SERVICES_PATH},
+        [REGISTRY_REGISTER] = {"PUT", "/v1/agent/service/register"},
+        [REGISTRY_READ] = {"GET", "/v1/agent/service/"},
+        [REGISTRY_REPORT] = {"PUT", "/v1/agent/check/update/"},
+        [REGISTRY_REMOVE_CHECK] = {"PUT", "/v1/agent/check/deregister/"},
+        [REGISTRY_REMOVE] = {"PUT", "/v1/agent/service/deregister/"},
+    };
+    struct consul_request request = {routes[step->action].method};
+    buf_add_text(&request.target, routes[step->action].path);
+    if (text_ends_with(routes[step->action].path, "/"))
+        buf_add_url_escaped(&request.target, step->id);
+    if (step->action == REGISTRY_REGISTER)
+        write_registration(&step->registration, &request.body);
+    else if (step->action == REGISTRY_REPORT)
+        write_result(step->check, &request.body);
+    return request;
+}
+
+void consul_request_clear(struct consul_request *request)
+{
+    buf_clear(&request->target);
+    buf_clear(&request->body);
+}
+
+enum registry_verdict consul_verdict(enum registry_action action, int status, const char *body)
+{
+    /* Versions and ACL modes differ in how they say that there is no such thing. */
+    bool says_absent = status == 404 || (status == 500 && text_starts_with(body, "Unknown "));
+    bool may_be_absent =
+        action == REGISTRY_READ || action == REGISTRY_REMOVE || action == REGISTRY_REMOVE_CHECK;
+    if (status / 100 == 2 || (says_absent && may_be_absent))
+        return REGISTRY_DONE;
+    /* Consul answers 500 to much that is wrong with a request, so only these speak of its own health. */
+    return status == 429 || (status >= 502 && status <= 504) ? REGISTRY_UNREACHABLE : REGISTRY_REFUSED;
 }
 
 struct listed_check {

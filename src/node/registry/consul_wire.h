@@ -1,16 +1,26 @@
-/* The bodies that go to a Consul agent and come back. */
+/* What goes to a Consul agent and comes back, without the I/O. */
 #pragma once
 
 #include "base/error.h"
-#include "model/registration.h"
+#include "lifecycle/reconciler.h"
 
 /* A script's result is sent again once it is this old, which keeps its TTL check from running out. */
 #define CONSUL_HEARTBEAT (10 * SECOND)
 
-/* For agent/service/register. It has no key that is unset, since Consul refuses any that it does not know. */
-void consul_write_registration(const struct registration *registration, struct buf *out);
-/* For agent/check/update. */
-void consul_write_result(const struct health_check *check, struct buf *out);
+#define CONSUL_SERVICES_PATH "/v1/agent/services"
+#define CONSUL_CHECKS_PATH "/v1/agent/checks"
+
+struct consul_request {
+    const char *method;
+    struct buf target;
+    struct buf body; /* It has no key that is unset, since Consul refuses any that it does not know. */
+};
+
+/* For a listing, this is the first of its two requests. */
+struct consul_request consul_request_for(const struct registry_step *step);
+void consul_request_clear(struct consul_request *request);
+
+enum registry_verdict consul_verdict(enum registry_action action, int status, const char *body);
 
 /* Adds the entries of agent/services that some muster may have made, with their checks from agent/checks. */
 int consul_read_listing(const struct buf *services, const struct buf *checks, struct registration_list *out,

@@ -1,5 +1,6 @@
 /* An entry's checks: running or observing them, publishing their results, and check_restart. */
 #include "base/log.h"
+#include "node/probes/probe.h"
 #include "node/registry/consul_wire.h"
 #include "node/registry/services_private.h"
 
@@ -99,21 +100,37 @@ static void note_changes(struct entry_check *check)
     notes_touch(services_of(check), check->entry->wanted.registration.id);
 }
 
+static void ask_for_restart(struct entry_check *check)
+{
+    nanos age = (clock_monotonic() - check->role->run) / MILLISECOND * MILLISECOND;
+    log_info("registry",
+             "check \"%s\" of %s is still unhealthy %s after its task started, with a grace of %s: %.200s",
+             check->check->name, check->entry->wanted.registration.id, duration_text(age).text,
+             duration_text(check->role->restart_grace).text, entry_check_output(check));
+    check->restart_is_due = true;
+    handle_changed(check->entry->handle);
+}
+
+static void on_opinion(const struct probe_result *result, void *context)
+{
+    struct entry_check *check = context;
+    check->opinion = NULL;
+    if (restart_watch_hear(&check->watch, check->role, check_probe_status(result)) == RESTART_NOW)
+        ask_for_restart(check);
+    plan_next_reading(check, 0);
+}
+
 static void after_reading(struct entry_check *check, nanos began)
 {
-    const struct check_role *role = check->role;
-    nanos unhealthy_before = check->watch.unhealthy_since, now = clock_monotonic();
-    if (restart_watch_step(&check->watch, role, check->check->definition.interval, &check->runner.machine,
-                           began, now)) {
-        log_info(
-            "registry",
-            "check \"%s\" of %s is still unhealthy %s after its task started, with a grace of %s: %.200s",
-            check->check->name, check->entry->wanted.registration.id,
-            duration_text((now - role->run) / MILLISECOND * MILLISECOND).text,
-            duration_text(role->restart_grace).text, entry_check_output(check));
-        check->restart_is_due = true;
-        handle_changed(check->entry->handle);
-    }
+    const struct health_definition *definition = &check->check->definition;
+    nanos unhealthy_before = check->watch.unhealthy_since;
+    struct restart_reading reading = {check->role,        definition, &check->runner.machine,
+                                      is_observed(check), began,      clock_monotonic()};
+    enum restart_action action = restart_watch_step(&check->watch, &reading);
+    if (action == RESTART_NOW)
+        ask_for_restart(check);
+    else if (action == RESTART_ASK_OPINION)
+        check->opinion = check_probe_start(definition, on_opinion, check);
     if (check->watch.unhealthy_since != unhealthy_before)
         notes_touch(services_of(check), check->entry->wanted.registration.id);
     note_changes(check);
@@ -227,6 +244,7 @@ static void point_at(struct entry_check *check, size_t at)
 static void begin(struct entry_check *check, nanos since, bool may_be_listed)
 {
     check->watch = (struct restart_watch){0};
+    probe_cancel(TAKE(check->opinion));
     check->restart_is_due = false;
     if (is_observed(check))
         check_begin_observed(&check->runner.machine, &check->check->definition, since, may_be_listed);
@@ -288,6 +306,7 @@ static void carry_on(struct entry_check *check, size_t at, bool may_be_listed)
 static void check_free(struct entry_check *check)
 {
     check_runner_stop(&check->runner);
+    probe_cancel(check->opinion);
     timer_stop(&check->timer);
     link_remove(&check->awaited);
     free(check->observed_output);

@@ -44,8 +44,6 @@ void services_restored(struct node_services *services);
 
 /* ---- One allocation ---- */
 
-typedef script_done services_script_done;
-
 /* `task` is a task's name, or NULL for the whole group. */
 struct services_hooks {
     /* services_withdrawn or services_checks may now answer differently. */
@@ -57,7 +55,7 @@ struct services_hooks {
     void (*event)(void *owner, const char *task, const char *type, const char *message);
     /* driver_script in that task, with HEALTH_OUTPUT_MAX; or NULL when the task has no run. */
     struct command *(*script)(void *owner, const char *task, const struct strlist *argv, nanos timeout,
-                              services_script_done *done, void *context);
+                              script_done *done, void *context);
 };
 
 struct allocation_services;

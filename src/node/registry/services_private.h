@@ -75,6 +75,7 @@ struct entry_check {
     bool has_new_output;
 
     struct restart_watch watch;
+    struct probe *opinion;
     bool restart_is_due;
     struct timer timer; /* Asks for a fresh reading. */
     struct link awaited;
