@@ -2,6 +2,7 @@
 #include "base/dict.h"
 #include "lang/regex.h"
 #include "model/job_validator.h"
+#include "model/version_rule.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,10 @@ static void validate_value(const struct validator *v, struct comparison c, enum 
             validator_refuse(v, c.value, "%s: %s", c.block, err.message);
     } else if (!*value) {
         validator_refuse(v, c.value, "%s with the operator \"%s\" needs a value", c.block, *c.operand);
+    } else if ((kind == OPERATOR_VERSION || kind == OPERATOR_SEMVER) &&
+               !version_rule_is_valid(value, kind == OPERATOR_SEMVER ? VERSION_SEMANTIC : VERSION_LOOSE)) {
+        validator_refuse(v, c.value, "the operator \"%s\" takes a rule such as \">= 1.2, < 2\", not \"%s\"",
+                         *c.operand, value);
     }
 }
 

@@ -146,16 +146,18 @@ TEST(services_and_checks_follow_nomads_rules)
 
 TEST(ports_resources_and_signals_must_make_sense)
 {
-    EXPECT_ALL({.group = "network {;port 'a' {};@port 'a' {};}", .message = "two ports labelled \"a\""},
-               {.group = "network {;port 'a' {;static = 80;};port 'b' {;static = @80;};}",
-                .message = "already taken by port \"a\""},
-               {.group = "network {;port 'a' {};port 'b' {;static = @70000;};}", .message = "at most 65535"},
-               {.task = "resources {;memory = @1;}", .message = "memory must be at least 10"},
-               {.task = "@logs {;max_files = 30;}", .message = "ephemeral_disk of 300 MB"},
-               {.task = "kill_signal = @'SIGTREM'", .message = "not the name of a signal"},
-               {.group = "count = @100001", .message = "at most 100000"},
-               {"constraint {;attribute = 'a';operator = 'regexp';value = @'(';}",
-                .message = "error: a constraint: "});
+    EXPECT_ALL(
+        {.group = "network {;port 'a' {};@port 'a' {};}", .message = "two ports labelled \"a\""},
+        {.group = "network {;port 'a' {;static = 80;};port 'b' {;static = @80;};}",
+         .message = "already taken by port \"a\""},
+        {.group = "network {;port 'a' {};port 'b' {;static = @70000;};}", .message = "at most 65535"},
+        {.task = "resources {;memory = @1;}", .message = "memory must be at least 10"},
+        {.task = "@logs {;max_files = 30;}", .message = "ephemeral_disk of 300 MB"},
+        {.task = "kill_signal = @'SIGTREM'", .message = "not the name of a signal"},
+        {"constraint {;attribute = 'a';operator = 'semver';value = @'new';}", .message = "takes a rule"},
+        {.group = "count = @100001", .message = "at most 100000"},
+        {"constraint {;attribute = 'a';operator = 'regexp';value = @'(';}",
+         .message = "error: a constraint: "});
 }
 
 TEST(what_does_nothing_is_a_warning)
