@@ -1,0 +1,50 @@
+"""Jobs of one group, put together from pieces of HCL."""
+
+import json
+from pathlib import Path
+
+NO_RESCHEDULE = "reschedule {\n attempts = 0\n unlimited = false\n}\n"
+HTTP_PORT = 'network {\n port "http" {}\n}\n'
+LISTEN = ("--port", "${NOMAD_PORT_http}")
+
+
+def job(*group, name="job", kind="service"):
+    body = "\n".join(group)
+    return f'job "{name}" {{\n type = "{kind}"\n group "group" {{\n{body}\n }}\n}}\n'
+
+
+def task(name, *body):
+    return block(f'task "{name}"', *body)
+
+
+def block(header, *lines, **settings):
+    body = "\n".join([*lines, *(f"{key} = {json.dumps(value)}" for key, value in settings.items())])
+    return f"{header} {{\n{body}\n}}\n"
+
+
+def shell(script, driver="raw_exec", **config):
+    return f'driver = "{driver}"\n' + block("config", command="/bin/sh", args=["-c", script], **config)
+
+
+def hook(when, sidecar=False):
+    return block("lifecycle", hook=when, sidecar=sidecar)
+
+
+def checked_service(name="web", **check):
+    settings = {"name": "alive", "type": "http", "path": "/", "interval": "1s", "timeout": "1s"} | check
+    return block("service", block("check", **settings), name=name, port="http")
+
+
+def event_types(agent, allocation, name):
+    return [event["Type"] for event in agent.task_events(allocation, name)]
+
+
+def directory_of(agent, allocation):
+    return agent.data_dir / "alloc" / allocation["ID"]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

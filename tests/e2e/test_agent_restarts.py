@@ -1,0 +1,131 @@
+"""A crash of the agent, a reboot, and damage to the node's own records."""
+
+import os
+import signal
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from group_jobs import HTTP_PORT, LISTEN, NO_RESCHEDULE, block, checked_service, is_alive, job, shell, task
+from harness import stays, wait_for
+from harness.host import mount
+
+MS_BIND = 0x1000
+
+
+def test_a_crash_of_the_agent_is_invisible(muster, registry, app, tmp_path):
+    muster.start(registry.config)
+    go = tmp_path / "go"
+    muster.run(job(HTTP_PORT, checked_service(), task("web", app.driver(*LISTEN, "--tick", 0.01)), name="web"))
+    muster.run(job(task("done", app.driver("--exit-after", 0)), name="done", kind="batch"))
+    waiter = shell(f"until [ -e {go} ]; do sleep .1; done; rm {go}; exit 7")
+    muster.run(job(NO_RESCHEDULE, block("restart", attempts=0), task("late", waiter), name="late", kind="batch"))
+    (web,), (late,) = muster.wait_for_allocations("web"), muster.wait_for_allocations("late")
+    muster.wait_for_allocations("done", status="complete")
+    watcher = registry.watch("web")
+    watcher.wait_for(1)
+    seen = len(watcher.answers) - 1
+    if registry.is_consul:
+        registry.proxy.wait_for_syncs(1)
+        registry.proxy.clear()
+
+    muster.kill()
+    go.touch()
+    wait_for(lambda: not go.exists(), "the task to end")
+    muster.restart()
+
+    muster.wait_for_allocations("late", status="failed")
+    assert muster.wait_for_event(late, "late", "Terminated")["Details"]["exit_code"] == "7"
+    if registry.is_consul:
+        registry.proxy.wait_for_syncs(2)
+        assert registry.proxy.writes == []
+    stays(lambda: len(app.events("start")) == 2, 2, "no task starting again")
+    assert is_alive(app.wait_for("start", task="web").pid)
+    assert all(len(answer.entries) == 1 for answer in watcher.answers[seen:])
+    lines = muster.task_log(web, "web").splitlines()
+    assert len(lines) > 100 and lines == [f"line {number + 1}" for number in range(len(lines))]
+
+
+def test_counters_and_deadlines_carry_on(muster, app):
+    muster.start()
+    crash = task("crash", app.driver("--exit-after", 0, "--exit-code", 1))
+    muster.run(job(NO_RESCHEDULE, block("restart", attempts=1, delay="4s"), crash, name="crash"))
+    muster.run(job(task("slow", app.driver("--exit-delay", 1), 'shutdown_delay = "4s"'), name="slow"))
+    (slow,) = muster.wait_for_allocations("slow")
+    (crashing,) = wait_for(lambda: muster.allocations("crash"))
+    muster.stop_job("slow")
+    muster.wait_for_event(crashing, "crash", "Restarting")
+    delay = muster.wait_for_event(slow, "slow", "Waiting for shutdown delay")
+
+    # A wait that began anew at each start of the agent would never end.
+    def ended_despite_a_crash():
+        muster.restart()
+        time.sleep(1.5)
+        return muster.allocations("crash", "failed") and muster.allocations("slow", "complete")
+
+    wait_for(ended_despite_a_crash, "both to end")
+    first, second = app.events("start", "crash")
+    assert second.time - first.time >= 4
+    assert muster.wait_for_event(slow, "slow", "Terminated")["Time"] - delay["Time"] >= 5e9
+
+
+def test_tasks_outlive_their_servers_and_report_later(muster, app):
+    muster.start()
+    muster.run(job(block("restart", attempts=1, delay="100ms"), task("web", app.driver())))
+    (allocation,) = muster.wait_for_allocations("job")
+    muster.kill()
+
+    muster.start(block("server", enabled=False), block("client", servers=["127.0.0.1:4647"]), wait=False)
+    wait_for(lambda: "cannot reach the servers" in muster.log, "the outage to be logged")
+    assert is_alive(app.wait_for("start").pid)
+    os.kill(app.wait_for("start").pid, signal.SIGKILL)
+    second = app.wait_for("start", 2)
+    assert muster.stop() == 0
+
+    muster.start()
+    muster.wait_for_event(allocation, "web", "Started", 2)
+    assert is_alive(second.pid) and len(app.events("start")) == 2
+
+
+@pytest.mark.parametrize("damage", ["''", "substr(value, 1, 200)"], ids=["emptied", "truncated"])
+def test_a_damaged_record_costs_only_itself(muster, app, damage):
+    muster.start()
+    muster.run(job("count = 2", task("web", app.driver())))
+    hurt, spared = muster.wait_for_allocations("job", 2)
+    app.wait_for("start", 2)
+    pids = {event.allocation: event.pid for event in app.events("start")}
+    assert muster.stop() == 0
+    with closing(sqlite3.connect(muster.data_dir / "client/node.db")) as database, database:
+        changed = database.execute(f"UPDATE records SET value = {damage} WHERE key = ?", [f"allocations/{hurt['ID']}"])
+        assert changed.rowcount == 1
+
+    muster.restart()
+    again = app.wait_for("start", 3)
+    assert again.allocation == hurt["ID"] and not is_alive(pids[hurt["ID"]]) and is_alive(pids[spared["ID"]])
+    assert f"allocations/{hurt['ID']}\" is damaged" in muster.log
+    muster.wait_for_event(hurt, "web", "Failed Restoring Task")
+    muster.wait_for_allocations("job", 2)
+
+
+def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_path):
+    muster.start()
+    muster.run(job(block("restart", attempts=0), task("web", app.driver())))
+    muster.run(job(task("done", app.driver("--exit-after", 0)), name="done", kind="batch"))
+    (allocation,) = muster.wait_for_allocations("job")
+    muster.wait_for_allocations("done", status="complete")
+    assert muster.stop() == 0
+
+    pid = app.wait_for("start", task="web").pid
+    with open(f"/proc/{pid}/stat") as stat:
+        keeper = int(stat.read().rpartition(")")[2].split()[1])
+    for victim in (keeper, pid):
+        os.kill(victim, signal.SIGKILL)
+    (tmp_path / "boot").write_text("00000000-0000-4000-8000-000000000000\n")
+    mount(str(tmp_path / "boot"), "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
+
+    muster.restart()
+    assert "The machine was restarted" in muster.wait_for_event(allocation, "web", "Restarting")["DisplayMessage"]
+    assert app.wait_for("start", 2, "web").allocation == allocation["ID"]
+    assert len(app.events("start", "done")) == 1
