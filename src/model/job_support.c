@@ -41,10 +41,6 @@ static const struct feature {
 
     {"the exec driver", NOT_YET, &type_task, "Driver", "exec"},
 
-    {"host volumes", NOT_YET, &type_volume_request, "Type", "host"},
-
-    {"bridge, CNI and isolated networks", NOT_YET, &type_network, "Mode", "!host"},
-
     {"Connect sidecars", NOT_YET, &type_connect, "SidecarService"},
 
     {"Connect native services", NOT_YET, &type_connect, "Native"},
@@ -53,9 +49,7 @@ static const struct feature {
 
     {"stop_after_client_disconnect", NOT_YET, &type_task_group, "StopAfterClientDisconnect"},
 
-    {"a sticky ephemeral_disk", NO_EFFECT, &type_ephemeral_disk, "Sticky"},
-
-    {"migrating an ephemeral_disk", NO_EFFECT, &type_ephemeral_disk, "Migrate"},
+    {"migrating an ephemeral_disk to another node", NO_EFFECT, &type_ephemeral_disk, "Migrate"},
 
     {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
 };
