@@ -73,23 +73,14 @@ static void annotate_count(struct field_diff *count)
         strlist_add(&count->annotations, before < after ? "forces create" : "forces destroy");
 }
 
-static bool object_looks_in_place(const struct object_diff *object)
-{
-    if (!text_equal(object->name, "LogConfig"))
-        return text_equal(object->name, "Service") || text_equal(object->name, "Constraint");
-    vec_each (field, &object->fields)
-        if (field->type != DIFF_NONE && text_equal(field->name, "Disabled"))
-            return false;
-    return true;
-}
-
+/* Nomad's guess from the diff alone. What will really happen is job_change_is_destructive's to say. */
 static bool task_looks_in_place(const struct task_diff *task)
 {
     vec_each (field, &task->fields)
         if (!text_equal(field->name, "KillTimeout"))
             return false;
     vec_each (object, &task->objects)
-        if (!object_looks_in_place(object))
+        if (!text_equal(object->name, "Service") && !text_equal(object->name, "Constraint"))
             return false;
     return true;
 }
