@@ -59,9 +59,8 @@ static int parse_authority(const char *text, size_t len, struct url *url, struct
 
 int url_parse(const char *text, struct url *out, struct error *err)
 {
-    text = text_or_empty(text);
-    struct url url = {.is_https = strncasecmp(text, "https://", 8) == 0};
-    if (!url.is_https && strncasecmp(text, "http://", 7) != 0)
+    struct url url = {.is_https = text && strncasecmp(text, "https://", 8) == 0};
+    if (!text || (!url.is_https && strncasecmp(text, "http://", 7) != 0))
         return error_of_kind(err, ERROR_INVALID, "expected it to start with http:// or https://");
     const char *authority = text + (url.is_https ? 8 : 7);
     size_t len = strcspn(authority, "/?#");
