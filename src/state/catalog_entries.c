@@ -8,6 +8,9 @@ static const struct field entry_fields[] = {
     {"NodeID", NULL, &type_string, AT(node_id)},
     {"FoldedName", NULL, &type_string, AT(folded_name)},
     {"Service", NULL, &type_registration, AT(service)},
+    {"FoldedDestination", NULL, &type_string, AT(folded_destination)},
+    {"ServiceIndex", NULL, &type_uint, AT(service_index), .flags = FIELD_NOT_COMPARED},
+    {"CheckStamps", NULL, &type_check_stamps, AT(stamps), .flags = FIELD_NOT_COMPARED},
     {"AllocID", NULL, &type_string, AT(allocation_id)},
     {"Namespace", NULL, &type_string, AT(namespace)},
     {"JobID", NULL, &type_string, AT(job_id)},
@@ -35,17 +38,70 @@ static struct key by_allocation(const void *record)
     return text_is_empty(entry->allocation_id) ? NO_KEY : KEY(entry->allocation_id);
 }
 
+static struct key by_destination(const void *record)
+{
+    const struct catalog_entry *entry = record;
+    return text_is_empty(entry->folded_destination) ? NO_KEY : KEY(entry->folded_destination);
+}
+
+static struct key by_address(const void *record)
+{
+    const struct catalog_entry *entry = record;
+    return text_is_empty(entry->service.address) ? NO_KEY : KEY(entry->service.address);
+}
+
+static struct key if_from_outside(const void *record)
+{
+    const struct catalog_entry *entry = record;
+    return text_is_empty(entry->allocation_id) ? KEY(entry->node_id) : NO_KEY;
+}
+
 const struct table catalog_entries_table = {
-    "catalog-entries", &type_catalog_entry, 1, {by_id, by_name, by_allocation}};
+    "catalog-entries",
+    &type_catalog_entry,
+    1,
+    {by_id, by_name, by_allocation, by_destination, by_address, if_from_outside}};
+
+static const char *destination_of(const struct registration *service)
+{
+    if (text_equal(service->kind, REGISTRATION_KIND_PROXY) && service->proxy)
+        return service->proxy->destination_service_name;
+    return service->connect && service->connect->native ? service->name : NULL;
+}
+
+static bool same_but_for_checks(const struct registration *a, const struct registration *b)
+{
+    struct registration with_checks_of_a = *b;
+    with_checks_of_a.checks = a->checks;
+    return type_equal(&type_registration, a, &with_checks_of_a);
+}
+
+void catalog_entries_store(struct batch *batch, struct catalog_entry *entry)
+{
+    static const struct catalog_entry none;
+    const struct catalog_entry *before = batch_get(batch, &catalog_entries_table, by_id(entry));
+    if (!before)
+        before = &none;
+    const char *destination = destination_of(&entry->service);
+    text_replace(&entry->folded_name, text_lower(text_dup(text_or_empty(entry->service.name))));
+    text_replace(&entry->folded_destination, destination ? text_lower(text_dup(destination)) : NULL);
+    entry->service_index =
+        same_but_for_checks(&before->service, &entry->service) ? before->service_index : batch->index;
+    check_stamps_renew(&entry->service.checks, &entry->stamps, &before->service.checks, &before->stamps,
+                       batch->index);
+    if (type_equal(&type_catalog_entry, before, entry))
+        record_unref(entry);
+    else
+        batch_put(batch, &catalog_entries_table, entry);
+}
 
 static void put_one(struct batch *batch, const struct allocation *allocation, const struct registration *sent)
 {
-    AUTO(unref_record) struct catalog_entry *entry = record_new(&type_catalog_entry);
+    struct catalog_entry *entry = record_new(&type_catalog_entry);
     struct registration alone = *sent;
     alone.sidecar = NULL;
     type_copy(&type_registration, &entry->service, &alone);
     entry->node_id = text_dup(allocation->node_id);
-    entry->folded_name = text_lower(text_dup(text_or_empty(sent->name)));
     entry->allocation_id = text_dup(allocation->id);
     entry->namespace = text_dup(allocation->namespace);
     entry->job_id = text_dup(allocation->job_id);
@@ -56,8 +112,7 @@ static void put_one(struct batch *batch, const struct allocation *allocation, co
         vec_each (check, &before->service.checks)
             if (!registration_owns_check(sent->id, check->id) && !registration_find_check(sent, check->id))
                 type_copy(&type_health_check, vec_add(&entry->service.checks), check);
-    if (!before || !type_equal(&type_catalog_entry, before, entry))
-        batch_put(batch, &catalog_entries_table, TAKE(entry));
+    catalog_entries_store(batch, entry);
 }
 
 void catalog_entries_put(struct batch *batch, const struct allocation *allocation,

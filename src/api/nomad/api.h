@@ -24,6 +24,7 @@ enum nomad_permission {
 
 /* Every handler's context. The agent owns it, and all in it. */
 struct nomad_api {
+    struct catalog *catalog;
     struct server *server;     /* NULL on an agent that is only a node. */
     struct node_runtime *node; /* NULL on one that is only a server. */
     bool node_has_joined;

@@ -1,0 +1,155 @@
+#include "agent/catalog_part.h"
+
+#include "api/cluster/catalog_routes.h"
+#include "api/consul/api.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "catalog/follower.h"
+#include "catalog/leader.h"
+#include "node/runtime.h"
+
+#define LISTEN_RETRY_DELAY (5 * SECOND)
+
+struct catalog_part {
+    const struct agent_config *config;
+    struct catalog catalog;
+    char *node_id;
+    bool uses_consul;
+
+    struct http_server *http;
+    struct timer listen_retry;
+
+    struct catalog_routes routes;
+    struct catalog_leader *leader;
+    struct catalog_follower *follower;
+};
+
+static int explain_conflict(const char *setting, struct error *err)
+{
+    if (err->kind != ERROR_CONFLICT)
+        return error_wrap(err, "the built-in catalog");
+    struct error cause = *err;
+    return error_of_kind(err, ERROR_CONFLICT,
+                         "the built-in catalog: %s. If that is Consul, add `consul {}` to the servers' "
+                         "configuration to register services there; otherwise choose another port: "
+                         "catalog { %s = ... }",
+                         cause.message, setting);
+}
+
+static int open_http(struct catalog_part *part, struct error *err)
+{
+    const struct agent_config *config = part->config;
+    if (part->http || part->uses_consul || config->catalog.http_port == 0)
+        return 0;
+    AUTO(http_pairs_clear) struct http_pairs headers = {0};
+    http_pairs_add(&headers, CATALOG_MARK_HEADER, MUSTER_VERSION);
+    struct http_server_options options = {
+        .address = {.ip = config->http_ip, .port = (uint16_t)config->catalog.http_port},
+        .guard_origin = true,
+        .guard_host = ip_is_loopback(&config->http_ip),
+        .allowed_hosts = &config->http_allowed_hosts,
+        .reply_headers = &headers,
+    };
+    part->http = http_server_open(&options, err);
+    if (!part->http)
+        return explain_conflict("http_port", err);
+    consul_api_mount(part->http, &part->catalog);
+    return 0;
+}
+
+static int open_ports(struct catalog_part *part, struct error *err)
+{
+    return open_http(part, err);
+}
+
+struct catalog_part *catalog_part_open(const struct agent_config *config, struct error *err)
+{
+    struct catalog_part *part = NEW(struct catalog_part);
+    part->config = config;
+    part->uses_consul = config->catalog.mode == CATALOG_CONSUL;
+    part->catalog = (struct catalog){
+        .replica = replica_new(),
+        .answers = answers_new(),
+        .node_name = config->name,
+        .datacenter = config->datacenter,
+        .domain = config->catalog.domain,
+        .is_server = config->server.enabled,
+    };
+    if (!config->server.enabled || open_ports(part, err) == 0)
+        return part;
+    catalog_part_close(part);
+    return NULL;
+}
+
+/* Tasks are running by now, so a taken port is no reason to stop the agent. */
+static void open_ports_late(struct timer *timer)
+{
+    struct catalog_part *part = CONTAINER_OF(timer, struct catalog_part, listen_retry);
+    struct error err;
+    if (open_ports(part, &err) == 0)
+        return;
+    log_error("catalog", "%s", err.message);
+    timer_set_after(timer, LISTEN_RETRY_DELAY, open_ports_late);
+}
+
+static void on_synced(void *context, bool uses_consul)
+{
+    struct catalog_part *part = context;
+    part->uses_consul = uses_consul;
+    open_ports_late(&part->listen_retry);
+}
+
+/* A server that is no node has no stored ID, and gets the same one at each start. */
+static char *id_from_name(const char *name)
+{
+    uint64_t halves[2] = {hash_add_text(0, name), hash_add_text(1, name)};
+    return text_dup(uuid_from_bytes((const uint8_t *)halves).text);
+}
+
+static void start_as_server(struct catalog_part *part, const struct catalog_neighbours *neighbours)
+{
+    const struct agent_config *config = part->config;
+    part->routes = (struct catalog_routes){
+        .catalog = &part->catalog,
+        .feed = catalog_feed_start(server_store(neighbours->server), part->catalog.replica),
+        .uses_consul = part->uses_consul,
+    };
+    part->leader = catalog_leader_start(&part->catalog, server_store(neighbours->server));
+    struct catalog_server self = {
+        .id = part->node_id,
+        .name = config->name,
+        .datacenter = config->datacenter,
+        .http_address = config->advertise.http,
+        .rpc_address = config->advertise.rpc,
+        .is_leader = true,
+    };
+    catalog_leader_set_servers(part->leader, &self, 1, !part->uses_consul);
+    catalog_routes_mount(neighbours->rpc, neighbours->server, &part->routes);
+}
+
+struct catalog *catalog_part_start(struct catalog_part *part, const struct catalog_neighbours *neighbours)
+{
+    part->node_id = neighbours->node ? text_dup(node_runtime_self(neighbours->node)->id)
+                                     : id_from_name(part->config->name);
+    part->catalog.node_id = part->node_id;
+    if (neighbours->server)
+        start_as_server(part, neighbours);
+    else
+        part->follower = catalog_follower_start(&part->catalog, neighbours->servers, on_synced, part);
+    return &part->catalog;
+}
+
+void catalog_part_close(struct catalog_part *part)
+{
+    if (!part)
+        return;
+    timer_stop(&part->listen_retry);
+    http_server_close(part->http);
+    answers_free(part->catalog.answers);
+    catalog_follower_stop(part->follower);
+    catalog_leader_stop(part->leader);
+    catalog_feed_stop(part->routes.feed);
+    replica_free(part->catalog.replica);
+    free(part->node_id);
+    free(part);
+}
