@@ -17,11 +17,10 @@ static enum hcl_path_kind path_kind(const char *path)
                                      : HCL_PATH_OTHER;
 }
 
-struct hcl_host hcl_host_of_machine(const char *directory)
+struct hcl_host hcl_host_of_machine(void)
 {
     static char working_directory[PATH_MAX];
     return (struct hcl_host){
-        .directory = directory,
         .working_directory = getcwd(working_directory, sizeof working_directory),
         .home = getenv("HOME"),
         .read_file = file_read,

@@ -4,5 +4,5 @@
 
 #include "lang/hcl/hcl.h"
 
-/* Borrows `directory`, which is where the file's relative paths start. */
-struct hcl_host hcl_host_of_machine(const char *directory);
+/* As in Nomad, relative paths start at the working directory, wherever the file is. */
+struct hcl_host hcl_host_of_machine(void);

@@ -6,7 +6,6 @@
 #include "cli/hcl_host.h"
 #include "model/job_origin.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -110,9 +109,8 @@ int job_file_read(const struct invocation *invocation, struct job_file *out)
         return -1;
     }
 
-    AUTO(free_text) char *path_copy = text_dup(path); /* dirname() cuts it short. */
     options.hcl = (struct hcl_options){
-        .host = hcl_host_of_machine(dirname(path_copy)),
+        .host = hcl_host_of_machine(),
         .environment = (const char *const *)environ,
         .variable_files = files.items,
         .variable_file_count = files.len,

@@ -48,21 +48,21 @@ def test_expressions_and_functions_give_what_they_give_in_nomad():
     assert len(ours) == 5 and len(ours["g", None, "t", "raw_exec"]) > 50
 
 
-def test_files_are_found_beside_the_job(tmp_path):
+def test_files_are_found_from_the_working_directory(tmp_path):
     (tmp_path / "d/e").mkdir(parents=True)
     for name in ["d/a.txt", "d/.b.txt", "d/e/c.txt", "d/e/f.md"]:
         (tmp_path / name).write_text(name)
-    key = subprocess.check_output(["openssl", "genrsa", "2048"])
+    key = subprocess.check_output(["openssl", "genrsa", "-traditional", "2048"])
     (tmp_path / "key.pem").write_bytes(key)
     encrypt = ["openssl", "pkeyutl", "-encrypt", "-inkey", tmp_path / "key.pem"]
     secret = base64.b64encode(subprocess.check_output(encrypt, input=b"hello")).decode()
     job = write_job(
-        tmp_path / "job.nomad",
+        tmp_path / "d/e/job.nomad",
         f"""sets = [for p in ["*", "**", "**/*.txt", "{{a,z}}.tx[s-u]", "*/?.md", "e/**"] : fileset("d", p)]
         read = [file("d/a.txt"), filebase64("d/a.txt"), fileexists("d/a.txt"), fileexists("d/z")]
         secret = rsadecrypt("{secret}", file("key.pem"))""",
     )
-    config = config_in_both(job, cwd="/")
+    config = config_in_both(job, cwd=tmp_path)
     assert config["secret"] == "hello" and config["sets"][2] == [".b.txt", "a.txt", "e/c.txt"]
 
 

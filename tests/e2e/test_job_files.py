@@ -258,7 +258,7 @@ def test_variables_come_from_the_environment_then_files_then_flags(tmp_path):
     (tmp_path / "values.hcl").write_text('c = "file"\nd = "file"\n')
     environment = {f"NOMAD_VAR_{name}": "environment" for name in "bcd"}
     flags = ["-var", "d=flag", f"-var-file={tmp_path}/values.hcl"]
-    job = output(MUSTER, *flags, tmp_path / "job.nomad", env=environment, cwd="/")
+    job = output(MUSTER, *flags, tmp_path / "job.nomad", env=environment, cwd=tmp_path)
     assert job["Datacenters"] == ["default", "environment", "file", "flag", "hello"]
 
 

@@ -192,7 +192,7 @@ static struct value body_value(const struct hcl_body *body, bool outermost)
         vec_push(&entries, (struct entry){block->type, entries.len, .block = block});
     vec_sort(&entries, compare_entries);
 
-    bool objects_stay = body->from_json && body->version == HCL_2 && !outermost;
+    bool objects_stay = body->from_json && body->version == HCL_2;
     struct value object = {.kind = VALUE_OBJECT, .object = {0}};
     vec_each (entry, &entries) {
         bool repeats_block =

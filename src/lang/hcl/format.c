@@ -90,7 +90,11 @@ static void indent_lines(struct layout *layout)
 {
     AUTO(free_vec) VEC(long) levels = {0};
     vec_each (line, &layout->lines) {
-        long net = net_brackets(layout, line->start, line->end);
+        /* As in Nomad, a bracket inside a heredoc does not count. */
+        size_t end = line->start;
+        while (end < line->end && kind_at(layout, end) != TOKEN_HEREDOC)
+            end++;
+        long net = net_brackets(layout, line->start, end);
         while (net < 0 && levels.len > 0) {
             long *open = &levels.items[levels.len - 1];
             long closed = MIN(*open, -net);

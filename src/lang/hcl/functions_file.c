@@ -32,7 +32,7 @@ static char *path_clean(const char *path)
 static char *path_resolve(const char *directory, const char *path)
 {
     AUTO(free_text)
-    char *joined = *path == '/' ? text_dup(path) : text_format("%s/%s", text_or(directory, "."), path);
+    char *joined = *path == '/' ? text_dup(path) : text_format("%s/%s", directory, path);
     return path_clean(joined);
 }
 
@@ -55,7 +55,7 @@ static char *host_path(const struct call *call)
         return call_fail(call, "files are not available here");
     AUTO(free_text)
     char *path = call_spend(call, STEPS_PER_SYSTEM_CALL) ? expand_home(call, call_text(call, 0)) : NULL;
-    return path ? path_resolve(host->directory, path) : NULL;
+    return path ? path_clean(path) : NULL;
 }
 
 /* Takes the path, which may be NULL after an error. */

@@ -22,8 +22,7 @@ enum hcl_path_kind {
 /* The world outside the file. A function that needs a member which is NULL fails, and says that it is
  * not available here. The callbacks run during hcl_read, and never after. */
 struct hcl_host {
-    const char *directory;         /* Where relative paths start: the job file's directory. */
-    const char *working_directory; /* For abspath(). */
+    const char *working_directory; /* For abspath(). The callbacks take relative paths from here. */
     const char *home;              /* For pathexpand(). */
     /* These two have the signatures of file_read and directory_list. */
     int (*read_file)(const char *path, size_t max_bytes, struct buf *out, struct error *err);

@@ -91,7 +91,7 @@ TEST(the_two_versions_differ_as_they_do_in_nomad)
         {"a \"${b}\" {}", "error: a label cannot hold", "{\"a\":[{\"${b}\":[{}]}]}"},
         {"a b {}\na {}", "{\"a\":[{\"b\":[{}]},{}]}", "{\"a\":[{\"b\":[{}]},{}]}"},
         {"a = [{b = 1}, 2]", "{\"a\":[{\"b\":1},2]}", "{\"a\":[{\"b\":1},2]}"},
-        {"{\"a\": \"${1}\", \"b\": {\"c\": {}}}", "{\"a\":1,\"b\":[{\"c\":{}}]}",
+        {"{\"a\": \"${1}\", \"b\": {\"c\": {}}}", "{\"a\":1,\"b\":{\"c\":{}}}",
          "{\"a\":\"${1}\",\"b\":[{\"c\":[{}]}]}"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
@@ -309,14 +309,14 @@ TEST(a_node_expands_a_string_against_flat_names)
 
 TEST(formatting_indents_spaces_and_aligns)
 {
-    const char *text = "a \"b\"{\nc=-1 # one\n\tlong=[for x in[1,2]:x-1] # two\nd={\ne=\"${ f( 1 ) "
+    const char *text = "a \"b\"{\nc=-1 # one\n\tlong=[for x in[1,2]:x*2] # two\nd={\ne=\"${ f( 1 ) "
                        "}\"\n}\ng=<<E\n  h\nE\n}\n";
     AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
     AUTO(buf_clear) struct buf out = {0};
     assert_int_equal(hcl_format(&(struct source){"f", text, strlen(text)}, &out, &diagnostics), 0);
     assert_string_equal(out.data, "a \"b\" {\n"
                                   "  c    = -1                        # one\n"
-                                  "  long = [for x in [1, 2] : x - 1] # two\n"
+                                  "  long = [for x in [1, 2] : x * 2] # two\n"
                                   "  d = {\n"
                                   "    e = \"${f(1)}\"\n"
                                   "  }\n"
