@@ -49,12 +49,17 @@ static const char *const names_by_number[] = {
     "checkpoint_restore",
 };
 
+uint64_t capabilities_all(void)
+{
+    return (UINT64_C(1) << ARRAY_LEN(names_by_number)) - 1;
+}
+
 static int parse_one(const char *written, uint64_t *set, struct error *err)
 {
     AUTO(free_text) char *lower = text_lower(text_dup(text_or_empty(written)));
     const char *name = text_or(text_after(lower, "cap_"), lower);
     if (text_equal(name, "all")) {
-        *set |= (UINT64_C(1) << ARRAY_LEN(names_by_number)) - 1;
+        *set |= capabilities_all();
         return 0;
     }
     struct suggestion suggestion = {.word = name};

@@ -14,6 +14,7 @@
 int capabilities_parse(const struct strlist *names, uint64_t *set, struct error *err);
 /* Adds names such as "NET_RAW". */
 void capabilities_name(uint64_t set, struct strlist *names);
+uint64_t capabilities_all(void);
 uint64_t capabilities_default(void);
 
 /* The default set as far as it is allowed, less `drop`, plus `add`. Adding one that is not allowed fails. */

@@ -96,7 +96,7 @@ struct docker_config {
 };
 
 extern const struct type type_raw_exec_config, type_exec_config, type_proxy_config, type_docker_config,
-    type_docker_logging;
+    type_docker_auth, type_docker_logging;
 
 /* For validation, before interpolation: adds a message for each unknown key (with a suggestion),
  * missing key and value that cannot fit. A string with ${...} in it fits anything. Adds nothing for

@@ -42,7 +42,7 @@ static const struct field docker_auth_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_docker_auth = STRUCT_TYPE(struct docker_auth, docker_auth_fields);
+const struct type type_docker_auth = STRUCT_TYPE(struct docker_auth, docker_auth_fields);
 
 #define AT(member) offsetof(struct docker_device, member)
 static const struct field docker_device_fields[] = {

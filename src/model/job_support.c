@@ -39,8 +39,6 @@ static const struct feature {
 
     {"parameterized jobs", NOT_YET, &type_job, "ParameterizedJob"},
 
-    {"the exec driver", NOT_YET, &type_task, "Driver", "exec"},
-
     {"Connect sidecars", NOT_YET, &type_connect, "SidecarService"},
 
     {"Connect native services", NOT_YET, &type_connect, "Native"},

@@ -40,7 +40,8 @@ static void add_ports(struct draft *draft, const struct allocation *allocation, 
 {
     vec_each (port, &allocation->resources.shared.ports)
         if (text_equal(port->task, owner))
-            vec_push(&draft->ports, (struct run_port){port->label, port->host_ip, port->value, port->to});
+            vec_push(&draft->ports,
+                     (struct run_port){port->label, port->host_ip, port->value, port->to, owner != NULL});
     draft->request.ports = draft->ports.items;
     draft->request.port_count = draft->ports.len;
 }

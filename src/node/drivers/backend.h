@@ -27,7 +27,7 @@ struct driver {
     struct run *(*create)(const struct run_request *request, bool may_start);
     void (*signal)(struct run *run, int signal); /* 0 for the usual stop signal. */
     void (*kill)(struct run *run);
-    /* Frees it, now or later, after calling run_clear. */
+    /* Frees it, now or later, after calling run_discard. */
     void (*release)(struct run *run);
     void (*measure)(struct run *run, struct usage_request *request);
     struct command *(*command)(struct run *run, const struct command_request *request);
@@ -49,7 +49,7 @@ struct run {
 };
 
 void run_init(struct run *run, const struct driver *driver, const struct run_id *id);
-void run_clear(struct run *run);
+void run_discard(struct run *run);
 /* NULL once it has been released. */
 struct run *run_find(const char *key);
 void run_log_settings(const struct run_request *request, struct log_settings *logs);

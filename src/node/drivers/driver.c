@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/signals.h"
+#include "node/drivers/docker/docker_driver.h"
 #include "node/drivers/process_driver.h"
 
 #include <ctype.h>
@@ -57,8 +58,11 @@ int drivers_open(const struct drivers_options *options, struct error *err)
     if (options->chroot_env)
         strmap_set_all(&driver_host.chroot_env, options->chroot_env);
 
-    driver_set_status("docker", false, "Not contacted yet", &(struct strmap){0});
     process_driver_open();
+    if (docker_driver_open(err) < 0) {
+        drivers_close();
+        return -1;
+    }
     drivers.changed = options->changed;
     drivers.context = options->context;
     return 0;
@@ -77,6 +81,7 @@ void drivers_close(void)
     drivers.changed = NULL;
     commands_close();
     process_driver_close();
+    docker_driver_close();
     list_each (request, &drivers.usage_requests, struct usage_request, link)
         free_usage_request(request);
     dict_clear(&drivers.runs);
@@ -90,6 +95,7 @@ void drivers_close(void)
 void drivers_end_unclaimed(void)
 {
     process_driver_end_unclaimed();
+    docker_driver_end_unclaimed();
 }
 
 const struct driver_status *drivers_status(size_t index)
@@ -143,7 +149,7 @@ void run_init(struct run *run, const struct driver *driver, const struct run_id 
     dict_put(&drivers.runs, run->key, run);
 }
 
-void run_clear(struct run *run)
+void run_discard(struct run *run)
 {
     defer_cancel(&run->refuse);
     free(TAKE(run->refusal));
@@ -169,7 +175,7 @@ void run_log_settings(const struct run_request *request, struct log_settings *lo
 static struct run *create_run(const struct run_request *request, bool may_start,
                               const struct run_observer *observer, void *context)
 {
-    const struct driver *driver = &process_driver;
+    const struct driver *driver = driver_uses_image(request->driver) ? &docker_driver : &process_driver;
     struct run *run = driver->create(request, may_start);
     run->observer = observer;
     run->context = context;

@@ -62,7 +62,8 @@ struct run_port {
     const char *label;
     const char *host_ip;
     int64_t value;
-    int64_t to; /* 0 or less for the same as `value`. */
+    int64_t to;   /* 0 or less for the same as `value`. */
+    bool of_task; /* From its own resources.network, not the group's. */
 };
 
 struct run_mount {

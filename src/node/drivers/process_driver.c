@@ -184,7 +184,7 @@ static void free_run(struct process_run *process)
 {
     link_remove(&process->link);
     drop_start(process);
-    run_clear(&process->run);
+    run_discard(&process->run);
     free(process);
 }
 

@@ -5,6 +5,7 @@
 #include "model/capabilities.h"
 #include "node/drivers/network_files.h"
 
+#include <libgen.h>
 #include <linux/capability.h>
 
 static const char *const default_root[] = {
@@ -33,23 +34,32 @@ static struct keeper_bind *add_bind(struct keeper_launch *launch, const char *so
     return bind;
 }
 
-static void add_host_folder(struct keeper_launch *launch, const char *source, const char *target)
+static void hide_if_within(struct keeper_launch *launch, const char *folder, const char *source,
+                           const char *target)
 {
-    add_bind(launch, source, target, true)->optional = true;
-    /* Other tasks' files must not come along with it. */
-    const char *below = text_after(driver_host.data_dir, source);
+    const char *below = text_after(folder, source);
     if (below && (*below == '/' || !*below || text_ends_with(source, "/"))) {
         AUTO(free_text) char *hidden = text_format("%s/%s", target, below);
         add_bind(launch, NULL, hidden, true);
     }
 }
 
+/* Other allocations, and the agent's own files, must not come along with it. */
+static void add_host_folder(const struct run_request *request, struct keeper_launch *launch,
+                            const char *source, const char *target)
+{
+    AUTO(free_text) char *own = text_dup(request->alloc_dir);
+    add_bind(launch, source, target, true)->optional = true;
+    hide_if_within(launch, dirname(own), source, target);
+    hide_if_within(launch, driver_host.data_dir, source, target);
+}
+
 static int plan_root(const struct run_request *request, struct keeper_launch *launch, struct error *err)
 {
     vec_each (folder, &driver_host.chroot_env)
-        add_host_folder(launch, folder->key, text_or(folder->value, folder->key));
+        add_host_folder(request, launch, folder->key, text_or(folder->value, folder->key));
     for (size_t i = 0; driver_host.chroot_env.len == 0 && i < ARRAY_LEN(default_root); i++)
-        add_host_folder(launch, default_root[i], default_root[i]);
+        add_host_folder(request, launch, default_root[i], default_root[i]);
     AUTO(free_text) char *shared = text_format("%s/alloc", request->alloc_dir);
     add_bind(launch, shared, "/alloc", false);
 
