@@ -19,6 +19,7 @@ enum {
     ANY_NUMBER = 1 << 20
 };
 
+struct client;
 struct invocation;
 
 struct command {
@@ -31,9 +32,12 @@ struct command {
     const char *example;  /* One or more whole command lines. */
     const struct flag *flags[COMMAND_MAX_FLAG_TABLES];
     bool flags_first; /* What follows the first operand is never a flag, as for "alloc exec". */
-    int usage_status; /* The exit code for a wrong flag or operand, if not 1. */
+    int usage_status; /* The exit code for a wrong flag or a failed call, if not 1. */
     int (*run)(const struct invocation *invocation); /* Returns the exit code. */
+    int (*ask)(struct client *client); /* Instead of `run`, for one that needs an agent: see cli/client.h. */
 };
+
+#define ONE_OPERAND(name) .operands = (name), .least = 1, .most = 1
 
 struct given_flag {
     const struct flag *flag;

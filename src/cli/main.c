@@ -1,5 +1,7 @@
 /* Finds the command that the arguments name, and runs it. */
+#include "cli/client.h"
 #include "cli/help.h"
+#include "cli/output.h"
 
 static bool is_one_of(const char *argument, const char *letter, const char *word)
 {
@@ -20,7 +22,8 @@ static int run(const struct command *command, char **arguments, bool wants_help)
         fail("%s\nFor help: muster %s -h", err.message, command->name);
         return MAX(command->usage_status, 1);
     }
-    int status = command->run(&invocation);
+    output_configure(&invocation);
+    int status = command->ask ? client_run(&invocation) : command->run(&invocation);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
         return fail("the output could not be written");
     return status;

@@ -1,0 +1,282 @@
+/* The commands about nodes. */
+#include "api/nomad/requests.h"
+#include "cli/lookup.h"
+#include "cli/status.h"
+#include "cli/views.h"
+
+static bool is_live(const struct value *allocation)
+{
+    const char *status = text_at(allocation, "ClientStatus");
+    return text_equal(status, "running") || text_equal(status, "pending");
+}
+
+static int add_running_count(struct client *client, const struct value *node, struct grid *grid)
+{
+    AUTO(value_clear) struct value allocations = {0};
+    if (client_get(client, &allocations, "/v1/node/%s/allocations", text_at(node, "ID")) < 0)
+        return -1;
+    int64_t count = 0;
+    vec_each (allocation, items_at(&allocations, ""))
+        count += text_equal(text_at(allocation, "ClientStatus"), "running");
+    grid_cells(grid, int_text(count).text);
+    return 0;
+}
+
+static int print_nodes(struct client *client, const struct value *nodes)
+{
+    bool with_os = flag_is_on(client->invocation, "os");
+    bool with_count = flag_is_on(client->invocation, "allocs");
+    AUTO(grid_clear) struct grid grid = {0};
+    grid_row(&grid, "ID", "Node Pool", "DC", "Name", "Class");
+    if (with_os)
+        grid_cells(&grid, "OS");
+    if (output_is_verbose())
+        grid_cells(&grid, "Address", "Version");
+    grid_cells(&grid, "Drain", "Eligibility", "Status");
+    if (with_count)
+        grid_cells(&grid, "Running Allocs");
+    vec_each (node, items_at(nodes, "")) {
+        grid_row(&grid, id_cell(node, "ID"), text_at(node, "NodePool"), text_at(node, "Datacenter"),
+                 text_at(node, "Name"), text_at(node, "NodeClass"));
+        if (with_os)
+            grid_cells(&grid, value_get_string(value_at(node, "Attributes"), "os.name"));
+        if (output_is_verbose())
+            grid_cells(&grid, text_at(node, "Address"), text_at(node, "Version"));
+        grid_cells(&grid, bool_cell(node, "Drain"), text_at(node, "SchedulingEligibility"),
+                   text_at(node, "Status"));
+        if (with_count && add_running_count(client, node, &grid) < 0)
+            return -1;
+    }
+    grid_print(&grid);
+    return 0;
+}
+
+static int list_nodes(struct client *client)
+{
+    AUTO(value_clear) struct value nodes = {0};
+    if (get_list(client, "/v1/nodes?os=true", &nodes) < 0)
+        return -1;
+    if (wants_format(client->invocation))
+        return print_formatted(client->invocation, &nodes, &client->err);
+    if (flag_is_on(client->invocation, "quiet")) {
+        vec_each (node, items_at(&nodes, ""))
+            say("%s\n", text_at(node, "ID"));
+    } else if (items_at(&nodes, "")->len == 0) {
+        say("No nodes registered\n");
+    } else if (print_nodes(client, &nodes) < 0) {
+        return -1;
+    }
+    mention_next_page(client);
+    return 0;
+}
+
+static void add_names_row(struct grid *grid, const char *title, const struct value *node, const char *path)
+{
+    AUTO(buf_clear) struct buf names = {0};
+    vec_each (member, members_at(node, path)) {
+        const struct value *detected = value_get(&member->value, "Detected");
+        if (!detected || bool_at(detected, ""))
+            buf_printf(&names, "%s%s%s", names.len ? "," : "", member->key,
+                       detected && !bool_at(&member->value, "Healthy") ? " (unhealthy)" : "");
+    }
+    grid_row(grid, title, names.data);
+}
+
+static void print_head(const struct value *node, const struct value *host)
+{
+    struct grid grid = {0};
+    grid_row(&grid, "ID", text_at(node, "ID"));
+    grid_row(&grid, "Name", text_at(node, "Name"));
+    grid_row(&grid, "Node Pool", text_at(node, "NodePool"));
+    grid_row(&grid, "Class", text_at(node, "NodeClass"));
+    grid_row(&grid, "DC", text_at(node, "Datacenter"));
+    grid_row(&grid, "Drain", bool_cell(node, "Drain"));
+    grid_row(&grid, "Eligibility", text_at(node, "SchedulingEligibility"));
+    grid_row(&grid, "Status", text_at(node, "Status"));
+    if (int_at(host, "Uptime") > 0)
+        grid_row(&grid, "Uptime", duration_text(nanos_times(SECOND, int_at(host, "Uptime"))).text);
+    add_names_row(&grid, "Host Volumes", node, "HostVolumes");
+    add_names_row(&grid, "Host Networks", node, "HostNetworks");
+    add_names_row(&grid, "Driver Status", node, "Drivers");
+    grid_print_pairs(&grid);
+}
+
+static void print_events(const struct value *node)
+{
+    struct grid grid = {0};
+    grid_row(&grid, "Time", "Subsystem", "Message");
+    const struct value_items *events = items_at(node, "Events");
+    for (size_t i = events->len; i-- > 0;)
+        grid_row(&grid, when_cell(&events->items[i], "Timestamp"), text_at(&events->items[i], "Subsystem"),
+                 text_at(&events->items[i], "Message"));
+    say_heading("Node Events");
+    grid_print(&grid);
+}
+
+struct amounts {
+    int64_t mhz, memory, disk;
+};
+
+static void print_use(const char *title, struct amounts used, struct amounts all)
+{
+    struct grid grid = {0};
+    grid_row(&grid, "CPU", "Memory", "Disk");
+    grid_row(&grid, mhz_of_text(used.mhz, all.mhz).text, bytes_of_text(used.memory, all.memory).text,
+             bytes_of_text(used.disk, all.disk).text);
+    say_heading(title);
+    grid_print(&grid);
+}
+
+static void add_resources(struct amounts *sum, const struct value *resources, int sign)
+{
+    sum->mhz += sign * int_at(resources, "CPU");
+    sum->memory += sign * int_at(resources, "MemoryMB") * MIB;
+    sum->disk += sign * int_at(resources, "DiskMB") * MIB;
+}
+
+static void print_resources(const struct value *node, const struct value *allocations,
+                            const struct value *host)
+{
+    struct amounts given = {0};
+    struct amounts usable = {0};
+    vec_each (allocation, items_at(allocations, ""))
+        add_resources(&given, value_at(allocation, "Resources"), is_live(allocation));
+    add_resources(&usable, value_at(node, "Resources"), 1);
+    add_resources(&usable, value_at(node, "Reserved"), -1);
+    print_use("Allocated Resources", given, usable);
+    if (host->kind != VALUE_NULL)
+        print_use("Host Resource Utilization",
+                  (struct amounts){int_at(host, "CPUTicksConsumed"), int_at(host, "Memory.Used"),
+                                   int_at(host, "AllocDirStats.Used")},
+                  (struct amounts){int_at(node, "Resources.CPU"), int_at(host, "Memory.Total"),
+                                   int_at(host, "AllocDirStats.Size")});
+}
+
+static void print_details(const struct value *node)
+{
+    struct grid grid = {0};
+    grid_row(&grid, "Driver", "Detected", "Healthy", "Message", "Time");
+    vec_each (driver, members_at(node, "Drivers"))
+        grid_row(&grid, driver->key, bool_cell(&driver->value, "Detected"),
+                 bool_cell(&driver->value, "Healthy"), text_at(&driver->value, "HealthDescription"),
+                 when_cell(&driver->value, "UpdateTime"));
+    say_heading("Drivers");
+    grid_print(&grid);
+    static const char *const maps[] = {"Attributes", "Meta"};
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++) {
+        vec_each (member, members_at(node, maps[i]))
+            grid_row(&grid, member->key, text_at(&member->value, ""));
+        say_heading(maps[i]);
+        grid_print_pairs(&grid);
+    }
+}
+
+int show_node(struct client *client, const char *prefix)
+{
+    AUTO(value_clear) struct value node = {0};
+    AUTO(value_clear) struct value allocations = {0};
+    AUTO(value_clear) struct value host = {0};
+    if (find_one(client, &any_node, prefix, &node) < 0)
+        return -1;
+    if (wants_format(client->invocation))
+        return print_formatted(client->invocation, &node, &client->err);
+    if (client_get(client, &allocations, "/v1/node/%s/allocations", text_at(&node, "ID")) < 0)
+        return -1;
+    /* A node that is away has no figures, and all the rest is still worth showing. */
+    client_get(client, &host, "/v1/client/stats?node_id=%s", text_at(&node, "ID"));
+
+    print_head(&node, &host);
+    if (!flag_is_on(client->invocation, "short")) {
+        print_events(&node);
+        print_resources(&node, &allocations, &host);
+    }
+    sort_newest_first(&allocations);
+    say_heading("Allocations");
+    print_allocations(&allocations);
+    if (output_is_verbose())
+        print_details(&node);
+    return 0;
+}
+
+/* The operand, or with -self the agent's own node. NULL for neither. */
+static int name_node(struct client *client, char **prefix)
+{
+    *prefix = text_dup(operand(client->invocation, 0));
+    if (!flag_is_on(client->invocation, "self"))
+        return 0;
+    AUTO(value_clear) struct value self = {0};
+    if (client_get(client, &self, "/v1/agent/self") < 0)
+        return -1;
+    text_set(prefix, text_at(&self, "stats.client.node_id"));
+    return **prefix ? 0 : error_set(&client->err, "the agent at %s is not a node", client->address);
+}
+
+static int status(struct client *client)
+{
+    AUTO(free_text) char *prefix = NULL;
+    if (name_node(client, &prefix) < 0)
+        return -1;
+    return prefix ? show_node(client, prefix) : list_nodes(client);
+}
+
+static int set_eligibility(struct client *client)
+{
+    bool enable = flag_is_on(client->invocation, "enable");
+    if (enable == flag_is_on(client->invocation, "disable"))
+        return error_set(&client->err, "give either -enable or -disable");
+    AUTO(free_text) char *prefix = NULL;
+    AUTO(value_clear) struct value node = {0};
+    if (name_node(client, &prefix) < 0 || find_one(client, &any_node, prefix, &node) < 0)
+        return -1;
+    struct eligibility_request request = {(char *)text_at(&node, "ID"),
+                                          (char *)(enable ? "eligible" : "ineligible")};
+    if (client_put(client, &type_eligibility_request, &request, NULL, "/v1/node/%s/eligibility",
+                   request.node_id) < 0)
+        return -1;
+    say("Node \"%s\" scheduling eligibility set: %s for scheduling\n", request.node_id, request.eligibility);
+    return 0;
+}
+
+#define SELF_FLAG                                            \
+    {                                                        \
+        "self", NULL, "The node of the agent that is asked." \
+    }
+
+static const struct flag status_flags[] = {
+    SELF_FLAG,
+    {"short", NULL, "Leave out events and resources."},
+    {"stats", NULL, "Accepted for Nomad's scripts. Usage is always shown."},
+    {"allocs", NULL, "In the list, count each node's running allocations."},
+    {"os", NULL, "In the list, show each node's operating system."},
+    {"quiet", NULL, "List only the IDs."},
+    {0},
+};
+
+static const struct flag eligibility_flags[] = {
+    {"enable", NULL, "Let new allocations go there."},
+    {"disable", NULL, "Keep new allocations away. Those that are there stay."},
+    SELF_FLAG,
+    {0},
+};
+
+const struct command node_commands[] = {
+    {
+        .name = "node status",
+        .operands = "[NODE]",
+        .most = 1,
+        .summary = "List nodes, or show one with its resources and allocations",
+        .example = "muster node status -self -verbose",
+        .flags = {status_flags, verbose_flags, format_flags, page_flags, client_flags},
+        .ask = status,
+    },
+    {
+        .name = "node eligibility",
+        .operands = "[NODE]",
+        .most = 1,
+        .summary = "Allow or forbid new allocations on a node",
+        .example = "muster node eligibility -disable -self",
+        .flags = {eligibility_flags, client_flags},
+        .ask = set_eligibility,
+    },
+    {0},
+};
