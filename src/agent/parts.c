@@ -1,0 +1,172 @@
+#include "agent/parts.h"
+
+#include "agent/registry_choice.h"
+#include "api/cluster/cluster_api.h"
+#include "api/cluster/service_sync.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "net/server_link.h"
+#include "node/registry/consul_client.h"
+#include "node/runtime.h"
+#include "state/catalog_entries.h"
+
+/* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
+static const struct table *const server_tables[] = {
+    WORKLOAD_TABLES,
+    &catalog_entries_table,
+    NULL,
+};
+
+static struct http_server *listen_for(const char *setting, const struct http_server_options *options,
+                                      struct error *err)
+{
+    struct http_server *http = http_server_open(options, err);
+    if (!http && err->kind == ERROR_CONFLICT)
+        error_of_kind(err, ERROR_CONFLICT, "%s. Stop it, or choose another port: ports { %s = ... }",
+                      err->message, setting);
+    return http;
+}
+
+static int open_listeners(struct agent_parts *parts, struct error *err)
+{
+    const struct agent_config *config = parts->config;
+    AUTO(http_pairs_clear) struct http_pairs headers = {0};
+    vec_each (header, &config->http_api_response_headers)
+        http_pairs_add(&headers, header->key, header->value);
+    struct http_server_options api = {
+        .address = {.ip = config->http_ip, .port = (uint16_t)config->ports.http},
+        .max_connections_per_client = (size_t)config->limits.http_max_conns_per_client,
+        .guard_origin = true,
+        .guard_host = ip_is_loopback(&config->http_ip),
+        .allowed_hosts = &config->http_allowed_hosts,
+        .reply_headers = &headers,
+    };
+    parts->http = listen_for("http", &api, err);
+    if (!parts->http || !config->server.enabled)
+        return parts->http ? 0 : -1;
+
+    struct http_server_options rpc = {
+        .address = {.ip = config->rpc_ip, .port = (uint16_t)config->ports.rpc},
+        .guard_origin = true,
+        .guard_host = ip_is_loopback(&config->rpc_ip),
+        .allowed_hosts = &config->http_allowed_hosts,
+    };
+    parts->rpc = listen_for("rpc", &rpc, err);
+    return parts->rpc ? 0 : -1;
+}
+
+static int open_server(struct agent_parts *parts, struct error *err)
+{
+    const struct agent_config *config = parts->config;
+    AUTO(free_text) char *usual = text_format("%s/server", parts->data_dir.path);
+    const char *directory = text_or(config->server.data_dir, usual);
+    if (directory_make(directory, 0700, err) < 0)
+        return -1;
+    AUTO(free_text) char *path = text_format("%s/muster.db", directory);
+    struct backend *backend =
+        sqlite_backend_open(path, parts->data_dir.temporary ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
+    parts->store = backend ? store_open(backend, server_tables, err) : NULL;
+    if (!parts->store)
+        return -1;
+
+    parts->server = server_start(&(struct server_options){
+        .store = parts->store,
+        .region = config->region,
+        .uses_consul = config->catalog.mode == CATALOG_CONSUL,
+        .settings = config->server.settings,
+    });
+    cluster_api_mount(parts->rpc, parts->server);
+    parts->service_sync = service_sync_mount(parts->rpc, parts->server);
+    return 0;
+}
+
+static void list_servers(const struct agent_config *config, struct strlist *addresses)
+{
+    if (!config->server.enabled) {
+        strlist_add_all(addresses, &config->client.servers);
+        strlist_add_all(addresses, &config->client.server_join.start_join);
+        strlist_add_all(addresses, &config->client.server_join.retry_join);
+        return;
+    }
+    const char *own = ip_is_any(&config->rpc_ip) ? "127.0.0.1" : NULL;
+    vec_push(addresses, host_port_join(text_or(own, ip_text(&config->rpc_ip).text), config->ports.rpc));
+}
+
+static void on_node_ready(void *context)
+{
+    struct agent_parts *parts = context;
+    parts->api.node_has_joined = true;
+    log_info("agent", "ready for jobs at http://%s", parts->config->advertise.http);
+}
+
+static int open_node(struct agent_parts *parts, struct error *err)
+{
+    const struct agent_config *config = parts->config;
+    AUTO(strlist_clear) struct strlist servers = {0};
+    list_servers(config, &servers);
+    parts->servers = server_link_new(&servers, NULL);
+    struct node_options options = {
+        .config = &config->client,
+        .data_dir = parts->data_dir.path,
+        .name = config->name,
+        .region = config->region,
+        .datacenter = config->datacenter,
+        .http_address = config->advertise.http,
+        .dev_mode = config->dev_mode,
+        .plugins = &config->plugins,
+        .servers = parts->servers,
+        .consul = parts->consul,
+        .consul_config = config->consul,
+        .ready = on_node_ready,
+        .context = parts,
+    };
+    parts->node = node_runtime_open(&options, err);
+    return parts->node ? 0 : -1;
+}
+
+static void mount_api(struct agent_parts *parts)
+{
+    const struct agent_config *config = parts->config;
+    parts->api = (struct nomad_api){
+        .server = parts->server,
+        .node = parts->node,
+        .name = config->name,
+        .region = config->region,
+        .datacenter = config->datacenter,
+        .rpc_address = config->advertise.rpc,
+        .config_type = &type_agent_config,
+        .config = config,
+    };
+    nomad_api_mount(parts->http, &parts->api);
+}
+
+int agent_parts_open(struct agent_parts *parts, struct error *err)
+{
+    struct agent_config *config = parts->config;
+    if (data_dir_claim(config->data_dir, &parts->data_dir, err) < 0)
+        return -1;
+    parts->consul = consul_client_new(config->consul, err);
+    if (!parts->consul)
+        return error_wrap(err, "consul");
+    /* This turns the loop, so it comes before any listener that has no routes yet. */
+    choose_registry(config, parts->consul);
+
+    if (open_listeners(parts, err) < 0 || (config->server.enabled && open_server(parts, err) < 0) ||
+        (config->client.enabled && open_node(parts, err) < 0))
+        return -1;
+    mount_api(parts);
+    return 0;
+}
+
+void agent_parts_close(struct agent_parts *parts)
+{
+    http_server_close(parts->http);
+    node_runtime_free(parts->node);
+    if (parts->servers)
+        server_link_free(parts->servers);
+    http_client_free(parts->consul);
+    http_server_close(parts->rpc);
+    service_sync_free(parts->service_sync);
+    server_stop(parts->server);
+    store_close(parts->store);
+}

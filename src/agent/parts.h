@@ -1,0 +1,28 @@
+/* What an agent is made of. Whatever it lacks is NULL. */
+#pragma once
+
+#include "agent/config.h"
+#include "agent/data_dir.h"
+#include "api/nomad/api.h"
+
+struct agent_parts {
+    struct agent_config *config;
+    struct data_dir data_dir;
+
+    struct http_server *http, *rpc;
+    struct nomad_api api;
+
+    struct store *store;
+    struct server *server;
+    struct service_sync *service_sync;
+
+    struct http_client *consul;
+    struct server_link *servers;
+    struct node_runtime *node;
+};
+
+/* Takes the ports and the data directory before anything runs, so a start that fails has disturbed
+ * nothing. Close the parts even then. */
+int agent_parts_open(struct agent_parts *parts, struct error *err);
+/* The node has stopped. */
+void agent_parts_close(struct agent_parts *parts);
