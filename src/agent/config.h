@@ -26,7 +26,7 @@ struct limits_config {
 struct server_role_config {
     bool enabled;
     int64_t bootstrap_expect;
-    char *data_dir;
+    char *data_dir, *key_file;
     struct server_settings settings;
 };
 

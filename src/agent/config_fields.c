@@ -32,6 +32,7 @@ static const struct field server_fields[] = {
     {"Enabled", "enabled", &type_bool, AT(enabled)},
     {"BootstrapExpect", "bootstrap_expect", &type_int, AT(bootstrap_expect)},
     {"DataDir", "data_dir", &type_string, AT(data_dir)},
+    {"KeyFile", "key_file", &type_string, AT(key_file)},
     {"Settings", NULL, &type_server_settings, AT(settings), .flags = FIELD_INLINE},
     {0},
 };

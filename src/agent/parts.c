@@ -9,10 +9,12 @@
 #include "node/registry/consul_client.h"
 #include "node/runtime.h"
 #include "state/catalog_entries.h"
+#include "store/keyring.h"
 
 /* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
 static const struct table *const server_tables[] = {
     WORKLOAD_TABLES,
+    &key_checks_table,
     &catalog_entries_table,
     NULL,
 };
@@ -67,6 +69,10 @@ static int open_server(struct agent_parts *parts, struct error *err)
         sqlite_backend_open(path, parts->data_dir.temporary ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
     parts->store = backend ? store_open(backend, server_tables, err) : NULL;
     if (!parts->store)
+        return -1;
+    AUTO(free_text) char *usual_key = text_format("%s/muster.key", directory);
+    parts->keyring = keyring_open(text_or(config->server.key_file, usual_key), parts->store, err);
+    if (!parts->keyring)
         return -1;
 
     parts->server = server_start(&(struct server_options){
@@ -129,6 +135,7 @@ static void mount_api(struct agent_parts *parts)
     const struct agent_config *config = parts->config;
     parts->api = (struct nomad_api){
         .server = parts->server,
+        .keyring = parts->keyring,
         .node = parts->node,
         .name = config->name,
         .region = config->region,
@@ -168,5 +175,6 @@ void agent_parts_close(struct agent_parts *parts)
     http_server_close(parts->rpc);
     service_sync_free(parts->service_sync);
     server_stop(parts->server);
+    keyring_free(parts->keyring);
     store_close(parts->store);
 }

@@ -13,6 +13,7 @@ struct agent_parts {
     struct nomad_api api;
 
     struct store *store;
+    struct keyring *keyring;
     struct server *server;
     struct service_sync *service_sync;
 

@@ -26,6 +26,7 @@ enum nomad_permission {
 struct nomad_api {
     struct catalog *catalog;
     struct server *server;     /* NULL on an agent that is only a node. */
+    struct keyring *keyring;   /* Likewise. */
     struct node_runtime *node; /* NULL on one that is only a server. */
     bool node_has_joined;
     const char *name, *region, *datacenter;
