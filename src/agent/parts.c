@@ -1,5 +1,6 @@
 #include "agent/parts.h"
 
+#include "agent/catalog_part.h"
 #include "agent/registry_choice.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
@@ -8,14 +9,13 @@
 #include "net/server_link.h"
 #include "node/registry/consul_client.h"
 #include "node/runtime.h"
-#include "state/catalog_entries.h"
 #include "store/keyring.h"
 
 /* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
 static const struct table *const server_tables[] = {
     WORKLOAD_TABLES,
     &key_checks_table,
-    &catalog_entries_table,
+    CATALOG_TABLES,
     NULL,
 };
 
@@ -133,7 +133,10 @@ static int open_node(struct agent_parts *parts, struct error *err)
 static void mount_api(struct agent_parts *parts)
 {
     const struct agent_config *config = parts->config;
+    struct catalog_neighbours neighbours = {parts->server, parts->rpc, parts->keyring, parts->node,
+                                            parts->servers};
     parts->api = (struct nomad_api){
+        .catalog = catalog_part_start(parts->catalog, &neighbours),
         .server = parts->server,
         .keyring = parts->keyring,
         .node = parts->node,
@@ -158,7 +161,10 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
     /* This turns the loop, so it comes before any listener that has no routes yet. */
     choose_registry(config, parts->consul);
 
-    if (open_listeners(parts, err) < 0 || (config->server.enabled && open_server(parts, err) < 0) ||
+    if (open_listeners(parts, err) < 0)
+        return -1;
+    parts->catalog = catalog_part_open(config, err);
+    if (!parts->catalog || (config->server.enabled && open_server(parts, err) < 0) ||
         (config->client.enabled && open_node(parts, err) < 0))
         return -1;
     mount_api(parts);
@@ -168,11 +174,12 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
 void agent_parts_close(struct agent_parts *parts)
 {
     http_server_close(parts->http);
+    http_server_close(parts->rpc);
     node_runtime_free(parts->node);
+    catalog_part_close(parts->catalog);
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);
-    http_server_close(parts->rpc);
     service_sync_free(parts->service_sync);
     server_stop(parts->server);
     keyring_free(parts->keyring);

@@ -17,6 +17,7 @@ struct agent_parts {
     struct server *server;
     struct service_sync *service_sync;
 
+    struct catalog_part *catalog;
     struct http_client *consul;
     struct server_link *servers;
     struct node_runtime *node;

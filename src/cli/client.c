@@ -2,10 +2,12 @@
 
 #include "base/encoding.h"
 #include "base/json.h"
+#include "cli/output.h"
 #include "net/loop.h"
 #include "net/tls.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 const struct flag client_flags[] = {
     {"address", "URL", "The agent. The default is MUSTER_ADDR, NOMAD_ADDR or http://127.0.0.1:4646."},
@@ -209,34 +211,49 @@ int client_watch(struct client *client, uint64_t *index, struct value *answer, c
     return 0;
 }
 
-struct streaming {
+struct copying {
     struct client *client;
-    void (*data)(const char *data, size_t len, void *context);
-    void *context;
-    int result;
+    struct http_call *call;
+    bool to_stderr;
+    size_t *unfinished;
+    int *result;
 };
 
 static void on_data(const char *data, size_t len, void *context)
 {
-    struct streaming *streaming = context;
-    streaming->data(data, len, streaming->context);
+    if (((const struct copying *)context)->to_stderr)
+        fwrite(data, 1, len, stderr);
+    else
+        print_bytes(data, len);
 }
 
 static void on_end(struct http_response *response, const struct net_failure *failure, void *context)
 {
-    struct streaming *streaming = context;
-    streaming->result = client_judge(streaming->client, response, failure);
-    loop_stop();
+    struct copying *copying = context;
+    copying->call = NULL;
+    if (*copying->result == 0)
+        *copying->result = client_judge(copying->client, response, failure);
+    if (--*copying->unfinished == 0 || *copying->result < 0)
+        loop_stop();
 }
 
-int client_stream(struct client *client, const char *target,
-                  void (*data)(const char *data, size_t len, void *context), void *context)
+int client_copy(struct client *client, const char *for_stdout, const char *for_stderr)
 {
     static const struct http_stream_handler handler = {.data = on_data, .done = on_end};
-    AUTO(free_text) char *whole = client_target(client, target);
-    struct streaming streaming = {client, data, context};
-    http_call_stream(client->http, &(struct http_call_options){.target = whole, .long_lived = true}, &handler,
-                     &streaming);
+    const char *targets[] = {for_stdout, for_stderr};
+    struct copying copies[ARRAY_LEN(targets)] = {0};
+    size_t unfinished = 0;
+    int result = 0;
+    for (; unfinished < ARRAY_LEN(targets) && targets[unfinished]; unfinished++) {
+        AUTO(free_text) char *whole = client_target(client, targets[unfinished]);
+        struct copying *copying = &copies[unfinished];
+        *copying = (struct copying){client, NULL, unfinished == 1, &unfinished, &result};
+        copying->call =
+            http_call_stream(client->http, &(struct http_call_options){.target = whole, .long_lived = true},
+                             &handler, copying);
+    }
     loop_run();
-    return streaming.result;
+    for (size_t i = 0; i < ARRAY_LEN(copies); i++)
+        http_call_cancel(copies[i].call);
+    return result;
 }

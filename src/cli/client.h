@@ -43,9 +43,8 @@ int client_call(struct client *client, const char *method, const char *target, c
                 struct buf *answer);
 int client_call_json(struct client *client, const char *method, const char *target, const struct buf *body,
                      struct value *answer);
-/* Passes the body of a GET on as it arrives, for as long as it lasts. */
-int client_stream(struct client *client, const char *target,
-                  void (*data)(const char *data, size_t len, void *context), void *context);
+/* Prints the bodies of one or two GETs as they arrive, for as long as they last. The second may be NULL. */
+int client_copy(struct client *client, const char *for_stdout, const char *for_stderr);
 /* `target` with the client's namespace and region, for calls made on `http` directly. */
 char *client_target(const struct client *client, const char *target);
 /* Turns how such a call ended into 0, or into -1 and `err`. */

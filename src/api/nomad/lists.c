@@ -1,5 +1,7 @@
-/* Lists of records: namespaces, prefixes and pages. */
+/* Lists of records: namespaces, prefixes, filters and pages. */
 #include "api/nomad/reading.h"
+
+#include "lang/filter/filter.h"
 
 #include <string.h>
 
@@ -63,26 +65,50 @@ static struct cursor start_of_page(struct reading *reading, const struct list_ki
     return cursor;
 }
 
+/* A filter sees the entry as the list would show it, so its selectors are the names in the answer. */
+static bool passes_filter(const struct reading *reading, const struct list_kind *kind,
+                          const struct filter *filter, const void *record)
+{
+    if (!filter)
+        return true;
+    AUTO(buf_clear) struct buf text = {0};
+    struct reading aside = *reading;
+    aside.json = &(struct json_writer){.out = &text};
+    write_item(&aside, kind, record);
+    AUTO(value_clear) struct value shown = {0};
+    return json_decode(&type_value, text.data, text.len, 0, &shown, NULL) == 0 &&
+           filter_matches(filter, &shown);
+}
+
+static bool is_in_scope(const struct reading *reading, const struct list_kind *kind, const char *prefix,
+                        const void *record)
+{
+    struct key key = kind->table->keys[BY_KEY](record);
+    return text_starts_with(key.parts[key.count - 1], prefix) && is_wanted(reading, kind, record) &&
+           (kind->namespace_offset == 0 || text_equal(reading->namespace, "*") ||
+            text_equal(namespace_of(kind, record), reading->namespace));
+}
+
 int reading_list(struct reading *reading, const struct list_kind *kind, struct error *err)
 {
     uint64_t per_page = 0;
     if (http_query_as(reading->request, "per_page", &type_uint, &per_page, err) < 0)
         return -1;
-    if (!text_is_empty(http_query(reading->request, "filter")))
-        return error_of_kind(err, ERROR_INVALID, "this list does not take a filter");
+    const char *expression = http_query(reading->request, "filter");
+    AUTO(free_filter)
+    struct filter *filter = text_is_empty(expression) ? NULL : filter_compile(expression, &type_value, err);
+    if (!filter && !text_is_empty(expression))
+        return error_wrap(err, "failed to read filter expression");
     const char *prefix = text_or_empty(http_query(reading->request, "prefix"));
-    bool any_namespace = kind->namespace_offset == 0 || text_equal(reading->namespace, "*");
 
     json_begin_array(reading->json);
     uint64_t count = 0;
     struct cursor cursor = start_of_page(reading, kind, prefix);
     for (const void *record; !reading->next_token && (record = cursor_next(&cursor));) {
-        struct key key = kind->table->keys[BY_KEY](record);
-        if (!text_starts_with(key.parts[key.count - 1], prefix) || !is_wanted(reading, kind, record) ||
-            (!any_namespace && !text_equal(namespace_of(kind, record), reading->namespace)))
+        if (!is_in_scope(reading, kind, prefix, record) || !passes_filter(reading, kind, filter, record))
             continue;
         if (per_page > 0 && count++ == per_page)
-            reading->next_token = token_of(key);
+            reading->next_token = token_of(kind->table->keys[BY_KEY](record));
         else
             write_item(reading, kind, record);
     }
