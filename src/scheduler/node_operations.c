@@ -10,8 +10,6 @@ static void wake_system_jobs(struct transaction *tx, const struct node *node)
 {
     cursor_each (listing, struct listing,
                  state_find(tx->state, &listings_table, LISTINGS_ON_EVERY_NODE, NO_KEY)) {
-        if (listing->status == JOB_DEAD)
-            continue;
         struct evaluation *evaluation =
             transaction_wake_job(tx, listing->namespace, listing->id, TRIGGER_NODE_UPDATE);
         if (evaluation)

@@ -1,0 +1,386 @@
+/* Random edits, operators, crashes, partitions, failed writes and restarts against the real scheduler.
+ * SIM_SEED=n runs one seed, and SIM_SEEDS=n the first n. */
+#include "scheduler/collect.h"
+#include "sim/fleet.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_SEEDS = 40,
+    NODES = 4,
+    TICKS_OF_TROUBLE = 250,
+};
+
+#define TICK (2 * SECOND)
+
+struct world {
+    struct cluster cluster;
+    struct fleet fleet;
+    uint64_t seed;
+    int release, count, max_parallel, canary, tag;
+    struct dict proven; /* The allocations that the servers have at some time known to be up. */
+};
+
+/* What the seeds reached between them, so that a simulation that does nothing cannot pass. */
+static struct {
+    size_t planned_stops, successes, failures, promotions;
+} seen;
+
+static void require(const struct world *world, bool holds, const char *what)
+{
+    if (!holds)
+        fail_msg("SIM_SEED=%" PRIu64 ", batch %" PRIu64 ": %s\n%s", world->seed,
+                 state_index(world->cluster.state), what, cluster_layout(&world->cluster, "web"));
+}
+
+static uint64_t below(struct world *world, uint64_t bound)
+{
+    return random_below(&world->fleet.random, bound);
+}
+
+static bool is_up(const struct world *world, const struct allocation *allocation)
+{
+    return allocation && text_equal(allocation->job_id, "web") && dict_get(&world->proven, allocation->id) &&
+           !allocation_is_terminal(allocation) && allocation_verdict(allocation) != VERDICT_UNHEALTHY &&
+           allocation->restart_slot_until <= world->cluster.now;
+}
+
+/* An update may stop an instance that is up only while at most max_parallel are then down. */
+static void check_budget(struct world *world, const struct batch *batch)
+{
+    bool stopped_for_update = false;
+    vec_each (change, &batch->changes) {
+        const struct allocation *after = change->after;
+        if (change->table != &allocations_table || !after)
+            continue;
+        stopped_for_update |=
+            is_up(world, change->before) && text_equal(after->desired_description, STOP_UPDATED);
+        if (after->client_status == CLIENT_RUNNING &&
+            (allocation_verdict(after) == VERDICT_HEALTHY || text_is_empty(after->deployment_id)))
+            dict_put(&world->proven, after->id, world);
+        else if (allocation_verdict(after) == VERDICT_UNHEALTHY)
+            dict_remove(&world->proven, after->id);
+    }
+    if (!stopped_for_update)
+        return;
+    seen.planned_stops++;
+    int64_t up = 0;
+    cursor_each (allocation, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
+        up += is_up(world, allocation) && !allocation_is_canary(allocation);
+    const struct task_group *group = &cluster_listing(&world->cluster, "web")->job->groups.items[0];
+    require(world, up >= group->count - group->update->max_parallel,
+            "planned stops exceeded the group's limit");
+}
+
+static void check_counts(const struct world *world)
+{
+    const struct listing *listing = cluster_listing(&world->cluster, "web");
+    if (!listing)
+        return;
+    const struct deployment *deployment = cluster_deployment(&world->cluster);
+    int64_t starting = 0, running = 0, healthy = 0;
+    cursor_each (allocation, struct allocation,
+                 state_job_allocations(world->cluster.state, "default", "web")) {
+        if (!listing_has_version(listing, allocation->job_index))
+            continue;
+        starting += allocation->client_status == CLIENT_PENDING;
+        running += allocation->client_status == CLIENT_RUNNING;
+        healthy += deployment && text_equal(allocation->deployment_id, deployment->id) &&
+                   !allocation_is_terminal(allocation) && allocation_verdict(allocation) == VERDICT_HEALTHY;
+    }
+    const struct group_summary *summary =
+        map_find(&state_summary(world->cluster.state, "default", "web")->groups, "g");
+    require(world, summary->starting == starting && summary->running == running, "the summary is wrong");
+    require(world, !deployment_is_active(deployment) || deployment_group(deployment, "g")->healthy == healthy,
+            "the deployment's healthy count is wrong");
+}
+
+static void check_change(const struct world *world, const struct change *change)
+{
+    if (!change->before || !change->after)
+        return;
+    if (change->table == &allocations_table) {
+        const struct allocation *before = change->before, *after = change->after;
+        require(world, !allocation_has_ended(before) || after->client_status == before->client_status,
+                "an ended allocation changed its status");
+        require(world, before->desired_status == DESIRED_RUN || after->desired_status != DESIRED_RUN,
+                "a stopped allocation came back");
+    } else if (change->table == &deployments_table) {
+        const struct deployment *before = change->before, *after = change->after;
+        require(world, deployment_is_active(before), "an ended deployment changed");
+        seen.successes += after->status == DEPLOYMENT_SUCCESSFUL;
+        seen.failures += after->status == DEPLOYMENT_FAILED;
+        seen.promotions += deployment_awaits_promotion(before) && !deployment_awaits_promotion(after);
+    }
+}
+
+static void on_applied(struct cluster *cluster, const struct batch *batch)
+{
+    struct world *world = CONTAINER_OF(cluster, struct world, cluster);
+    vec_each (change, &batch->changes)
+        check_change(world, change);
+    check_budget(world, batch);
+    check_counts(world);
+}
+
+static void check_ledger(struct world *world)
+{
+    AUTO(scheduler_close) struct scheduler fresh;
+    scheduler_open(&fresh, world->cluster.state);
+    vec_each (node, &world->fleet.nodes) {
+        const struct usage *kept = ledger_usage(&world->cluster.scheduler.ledger, node->id.text);
+        const struct usage *counted = ledger_usage(&fresh.ledger, node->id.text);
+        require(world,
+                kept->live.memory_mb == counted->live.memory_mb &&
+                    kept->leaving.memory_mb == counted->leaving.memory_mb &&
+                    kept->claims.len == counted->claims.len && kept->leavers.len == counted->leavers.len,
+                "the ledger has drifted from the allocations");
+    }
+}
+
+static void submit(struct world *world, struct job *job)
+{
+    assert_int_equal(
+        CLUSTER_TRY(&world->cluster, job_register(&tx, &(struct job_registration){job}, &outcome, NULL)), 0);
+    record_unref(job);
+}
+
+static void submit_web(struct world *world)
+{
+    AUTO(free_text)
+    char *group = text_format(
+        "count = %d\nnetwork {\n port \"p\" {}\n}\nreschedule { delay = \"5s\" }\n"
+        "update {\n max_parallel = %d\n canary = %d\n auto_promote = %s\n auto_revert = %s\n"
+        " healthy_deadline = \"30s\"\n progress_deadline = \"1m\"\n}\nservice {\n name = "
+        "\"web\"\n tags = [\"%d\"]\n}",
+        world->count, world->max_parallel, world->canary, world->canary && below(world, 2) ? "true" : "false",
+        below(world, 2) ? "true" : "false", world->tag);
+    submit(world, web_job("", group, "resources { memory = 200 }", world->release));
+}
+
+static void edit_web(struct world *world)
+{
+    world->release += below(world, 3) > 0;
+    world->tag += (int)below(world, 2);
+    if (below(world, 3) == 0) {
+        world->count = (int)below(world, 7);
+        world->max_parallel = 1 + (int)below(world, 3);
+        world->canary = below(world, 2) ? 0 : 1 + (int)below(world, 3);
+    }
+    submit_web(world);
+}
+
+/* Others, which compete for memory and for one static port. */
+static void edit_neighbour(struct world *world)
+{
+    static const char *const names[] = {"service", "batch", "system"};
+    const char *name = names[below(world, ARRAY_LEN(names))];
+    if (below(world, 3) == 0) {
+        CLUSTER_TRY(
+            &world->cluster,
+            job_deregister(&tx, &(struct job_removal){"default", name, below(world, 2)}, &outcome, NULL));
+        return;
+    }
+    AUTO(free_text) char *type = text_format("type = \"%s\"", name);
+    AUTO(free_text) char *task = text_format("resources { memory = %d }", 100 * (1 + (int)below(world, 5)));
+    struct job *job = web_job(type, "network {\n port \"p\" { static = 80 }\n}", task, (int)below(world, 2));
+    text_set(&job->id, name);
+    submit(world, job);
+}
+
+static const struct allocation *any_allocation(struct world *world)
+{
+    const struct allocation *chosen = NULL;
+    uint64_t offered = 0;
+    cursor_each (allocation, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
+        if (!allocation_is_terminal(allocation) && below(world, ++offered) == 0)
+            chosen = allocation;
+    return chosen;
+}
+
+/* Many of these are refused, as they would be for a person. */
+static void operate(struct world *world)
+{
+    struct cluster *c = &world->cluster;
+    const struct listing *listing = cluster_listing(c, "web");
+    const struct deployment *deployment = listing ? cluster_deployment(c) : NULL;
+    const struct allocation *allocation = any_allocation(world);
+    if (!deployment || !allocation)
+        return;
+    int64_t count = (int64_t)below(world, 7);
+    switch (below(world, 12)) {
+    case 0:
+        CLUSTER_TRY(c, deployment_pause(&tx, deployment->id, deployment->status == DEPLOYMENT_RUNNING,
+                                        &outcome, NULL));
+        return;
+    case 1:
+        CLUSTER_TRY(c, deployment_fail(&tx, deployment->id, &outcome, NULL));
+        return;
+    case 2:
+        CLUSTER_TRY(c, job_scale(&tx, "default", "web", "g", &(struct scaling_event){.count = &count},
+                                 &outcome, NULL));
+        return;
+    case 3:
+        CLUSTER_TRY(c, job_revert(&tx, "default", "web", listing->job->version - below(world, 4), NULL,
+                                  &outcome, NULL));
+        return;
+    case 4:
+        CLUSTER_TRY(c, allocation_stop(&tx, allocation->id, false, &outcome, NULL));
+        return;
+    case 5:
+        CLUSTER_TRY(
+            c, job_deregister(&tx, &(struct job_removal){"default", "web", below(world, 2)}, &outcome, NULL));
+        return;
+    case 6:
+        CLUSTER_TRY(c, (restart_slot_take(&tx, allocation), 0));
+        return;
+    default:
+        CLUSTER_TRY(c, deployment_promote(&tx, deployment->id, NULL, &outcome, NULL));
+    }
+}
+
+/* As the store does when a sync fails. */
+static void fail_a_write(struct world *world)
+{
+    struct cluster *c = &world->cluster;
+    AUTO(transaction_clear) struct transaction tx = cluster_begin(c);
+    scheduler_step(&c->scheduler, &tx);
+    transaction_finish(&tx);
+    for (int pass = 0; pass < 2; pass++) {
+        batch_apply(&tx.batch, c->state);
+        scheduler_observe(&c->scheduler, c->state, &tx.batch);
+        batch_reverse(&tx.batch);
+    }
+    scheduler_retry_blocked(&c->scheduler);
+}
+
+static void collect(struct world *world)
+{
+    AUTO(collection_clear) struct collection collection = {.retention.node = NANOS_NEVER};
+    for (bool is_complete = false; !is_complete;)
+        CLUSTER_TRY(&world->cluster, (is_complete = collection_step(&collection, &tx), 0));
+    world->fleet.collected_index = state_index(world->cluster.state);
+}
+
+static void make_trouble(struct world *world)
+{
+    struct fleet_node *node = &world->fleet.nodes.items[below(world, NODES)];
+    uint64_t die = below(world, 100);
+    if (die < 5)
+        edit_web(world);
+    else if (die < 9)
+        edit_neighbour(world);
+    else if (die < 21)
+        operate(world);
+    else if (die < 25)
+        fleet_crash_something(&world->fleet);
+    else if (die < 27 || (die < 50 && node->cut_off_since))
+        node->cut_off_since = node->cut_off_since ? 0 : world->cluster.now;
+    else if (die < 29)
+        collect(world);
+
+    if (below(world, 8) == 0)
+        fail_a_write(world);
+    if (below(world, 40) == 0) {
+        cluster_step(&world->cluster);
+        cluster_restart(&world->cluster);
+    }
+}
+
+static void tick(struct world *world, bool with_trouble)
+{
+    world->cluster.now += TICK;
+    if (with_trouble)
+        make_trouble(world);
+    /* The scheduler is sometimes behind when nodes call. */
+    if (!with_trouble || below(world, 4))
+        cluster_settle(&world->cluster);
+    const char *fault = fleet_tick(&world->fleet);
+    require(world, !fault, fault);
+}
+
+static void pass_quietly(struct world *world, nanos duration)
+{
+    for (nanos end = world->cluster.now + duration; world->cluster.now < end;)
+        tick(world, false);
+    cluster_settle(&world->cluster);
+    check_ledger(world);
+}
+
+static void check_verdict(const struct world *world)
+{
+    const struct deployment *deployment =
+        cluster_listing(&world->cluster, "web") ? cluster_deployment(&world->cluster) : NULL;
+    if (!deployment || deployment->status != DEPLOYMENT_RUNNING)
+        return;
+    const struct deployment_group *group = deployment_group(deployment, "g");
+    bool wants_promotion =
+        deployment_group_awaits_promotion(group) && deployment_group_is_ready(group) && !group->auto_promote;
+    require(world, wants_promotion || group->placed == 0,
+            "a deployment neither reached a verdict nor waits for a person");
+}
+
+/* Whatever happened before, a good release with room to run ends with exactly its instances. */
+static void check_convergence(struct world *world)
+{
+    struct cluster *c = &world->cluster;
+    for (const char *const *name = (const char *const[]){"service", "batch", "system", NULL}; *name; name++)
+        CLUSTER_TRY(c, job_deregister(&tx, &(struct job_removal){"default", *name, true}, &outcome, NULL));
+    world->release += release_is_broken(world->release + 1) ? 2 : 1;
+    world->count = MAX(world->count, 1);
+    submit_web(world);
+    pass_quietly(world, 50 * SECOND);
+    CLUSTER_TRY(c, deployment_promote(&tx, cluster_deployment(c)->id, NULL, &outcome, NULL));
+    pass_quietly(world, 4 * MINUTE);
+
+    require(world, cluster_deployment(c)->status == DEPLOYMENT_SUCCESSFUL,
+            cluster_deployment(c)->status_description);
+    AUTO(dict_clear) struct dict names = {0};
+    vec_each (node, &world->fleet.nodes)
+        vec_each (process, &node->processes)
+            if (!client_status_has_ended(process->status))
+                require(world,
+                        process->allocation->job_index == cluster_listing(c, "web")->job_index &&
+                            !allocation_is_canary(process->allocation) &&
+                            !dict_put(&names, process->allocation->name, world),
+                        "a process runs that should not");
+    require(world, names.len == (size_t)world->count, "the count did not converge");
+    size_t batches = c->batches;
+    pass_quietly(world, MINUTE);
+    require(world, c->batches == batches, "the servers write while at rest");
+}
+
+static void simulate(uint64_t seed)
+{
+    struct world world = {.cluster = cluster_new(seed), .seed = seed, .count = 4, .max_parallel = 1};
+    world.fleet = (struct fleet){.cluster = &world.cluster, .random = {{seed, 2}}};
+    world.cluster.applied = on_applied;
+    for (int i = 0; i < NODES; i++)
+        fleet_add_node(&world.fleet);
+    submit_web(&world);
+    for (int i = 0; i < TICKS_OF_TROUBLE; i++)
+        tick(&world, true);
+    vec_each (node, &world.fleet.nodes)
+        node->cut_off_since = 0;
+    pass_quietly(&world, 8 * MINUTE);
+    check_verdict(&world);
+    check_convergence(&world);
+
+    dict_clear(&world.proven);
+    fleet_clear(&world.fleet);
+    cluster_clear(&world.cluster);
+}
+
+TEST(budgets_hold_and_deployments_end_under_random_trouble)
+{
+    uint64_t seed, seeds = DEFAULT_SEEDS;
+    if (text_to_uint(getenv("SIM_SEED"), &seed)) {
+        simulate(seed);
+        return;
+    }
+    text_to_uint(getenv("SIM_SEEDS"), &seeds);
+    for (seed = 1; seed <= seeds; seed++)
+        simulate(seed);
+    assert_true(seen.planned_stops > seeds && seen.successes > seeds && seen.failures > 0 &&
+                seen.promotions > 0);
+}
