@@ -14,6 +14,7 @@ enum {
     WORK_FLOOR = 1000 * 1000,
     WORK_PER_BYTE = 8,
     BYTES_PER_STEP = 8,
+    PATTERN_MAX = 16 << 10,
     HEAP_LIMIT_KIB = 32 << 10,
 };
 
@@ -39,37 +40,43 @@ static const char *unsupported_group(const char *after_mark)
     return *after_mark == ':' || *after_mark == ')' ? NULL : "unknown group flag";
 }
 
+/* Moves `*at` from a backslash to the last byte of its escape. */
+static const char *unsupported_escape(const char **at)
+{
+    const char *letter = ++*at;
+    if (*letter == 'Q') {
+        const char *end = strstr(letter, "\\E");
+        *at = end ? end + 1 : letter + strlen(letter) - 1;
+        return NULL;
+    }
+    if (strchr("pPx", *letter) && letter[1] == '{' && strchr(letter, '}'))
+        *at = strchr(letter, '}');
+    if (*letter >= '1' && *letter <= '9' && !isdigit((uint8_t)letter[1]))
+        return "back-references are not supported";
+    return isalpha((uint8_t)*letter) && !strchr("aftnrvxdDsSwWpPAbBz", *letter) ? "unknown escape sequence"
+                                                                                : NULL;
+}
+
 /* What PCRE2 would accept and Go does not, or NULL. */
 static const char *unsupported_syntax(const char *pattern)
 {
     const char *class_start = NULL;
-    for (const char *at = pattern; *at; at++) {
-        if (at[0] == '\\' && at[1] == 'Q') {
-            at = strstr(at, "\\E");
-            if (!at++)
-                return NULL;
-        } else if (at[0] == '\\' && at[1]) {
-            at++;
-            if (*at >= '1' && *at <= '9' && !isdigit((uint8_t)at[1]))
-                return "back-references are not supported";
-            if (isalpha((uint8_t)*at) && !strchr("aftnrvxdDsSwWpPAbBz", *at))
-                return "unknown escape sequence";
-            if (strchr("pPx", *at) && at[1] == '{' && strchr(at, '}'))
-                at = strchr(at, '}');
-        } else if (class_start) {
-            if (at[0] == '[' && at[1] == ':' && strstr(at, ":]"))
-                at = strstr(at, ":]") + 1;
-            else if (*at == ']' && at > class_start)
-                class_start = NULL;
-        } else if (*at == '[') {
+    const char *problem = NULL;
+    for (const char *at = pattern; *at && !problem; at++) {
+        if (at[0] == '\\' && at[1])
+            problem = unsupported_escape(&at);
+        else if (class_start && at[0] == '[' && at[1] == ':' && strstr(at, ":]"))
+            at = strstr(at, ":]") + 1;
+        else if (class_start)
+            class_start = *at == ']' && at > class_start ? NULL : class_start;
+        else if (*at == '[')
             class_start = at + 1 + (at[1] == '^');
-        } else if (at[0] == '(' && at[1] == '?' && unsupported_group(at + 2)) {
-            return unsupported_group(at + 2);
-        } else if ((at[0] == '(' && at[1] == '*') || (strchr("*+?", at[0]) && at[1] == '+')) {
-            return "a repetition has nothing to repeat";
-        }
+        else if (at[0] == '(' && at[1] == '?')
+            problem = unsupported_group(at + 2);
+        else if ((at[0] == '(' && at[1] == '*') || (strchr("*+?", at[0]) && at[1] == '+'))
+            problem = "a repetition has nothing to repeat";
     }
-    return NULL;
+    return problem;
 }
 
 static int count_work(pcre2_callout_block *block, void *context)
@@ -91,7 +98,8 @@ static pcre2_code *compile(const char *pattern, uint32_t options, int *cause)
 struct regex *regex_compile(const char *pattern, struct error *err)
 {
     pattern = text_or_empty(pattern);
-    const char *problem = unsupported_syntax(pattern);
+    const char *problem =
+        strlen(pattern) > PATTERN_MAX ? "it is longer than 16 KiB" : unsupported_syntax(pattern);
     char message[160];
     pcre2_code *code = NULL;
     if (!problem) {

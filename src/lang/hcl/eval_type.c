@@ -41,6 +41,12 @@ static const struct term *object_type(struct eval *eval, const struct expr *memb
     return term_mapping(&eval->arena, TERM_OBJECT, &types);
 }
 
+static const struct term *collection_type(struct eval *eval, enum term_kind kind, const struct expr *element)
+{
+    const struct term *type = eval_type(eval, element);
+    return type ? type_collection(&eval->arena, kind, type) : NULL;
+}
+
 const struct term *eval_type(struct eval *eval, const struct expr *expr)
 {
     if (expr->kind == EXPR_INVALID || !eval_spend(eval, expr->span, 1))
@@ -55,14 +61,12 @@ const struct term *eval_type(struct eval *eval, const struct expr *expr)
             return tuple_type(eval, argument);
         if (text_equal(expr->name, "object") && argument->kind == EXPR_OBJECT)
             return object_type(eval, argument);
-        enum term_kind kind = text_equal(expr->name, "list")  ? TERM_LIST
-                              : text_equal(expr->name, "set") ? TERM_SET
-                              : text_equal(expr->name, "map") ? TERM_MAP
-                                                              : TERM_NULL;
-        if (kind != TERM_NULL) {
-            const struct term *element = eval_type(eval, argument);
-            return element ? type_collection(&eval->arena, kind, element) : NULL;
-        }
+        if (text_equal(expr->name, "list"))
+            return collection_type(eval, TERM_LIST, argument);
+        if (text_equal(expr->name, "set"))
+            return collection_type(eval, TERM_SET, argument);
+        if (text_equal(expr->name, "map"))
+            return collection_type(eval, TERM_MAP, argument);
     }
     return eval_fail(
         eval, expr->span,
