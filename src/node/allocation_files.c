@@ -30,8 +30,6 @@ static int locate(const char *directory, const char *path, struct stat *status, 
         return error_of_kind(err, ERROR_NOT_FOUND, "the allocation has no directory on this node");
     AUTO(close_fd)
     int fd = file_open_beneath(root, text_or(path + strspn(path, "/"), "."), O_PATH | O_CLOEXEC, 0, err);
-    if (fd < 0 && err->system_code == EXDEV)
-        return error_of_kind(err, ERROR_INVALID, "Path escapes the alloc directory: %s", path);
     if (fd < 0 && (err->system_code == ENOENT || err->system_code == ENOTDIR))
         return error_of_kind(err, ERROR_NOT_FOUND, "%s: no such file or directory", path);
     if (fd < 0)

@@ -57,8 +57,8 @@ def test_files_are_served_from_the_allocation_only(muster, cli, tmp_path):
     assert "text/plain" in fs("web/local/greeting", "-stat").stdout
     assert "no such file" in fs("web/nothing", check=False).stderr
 
-    refusals = {"web/secrets/key": 403, "web/local/alias": 403, "web/local/escape": 400, "web/local/pipe": 400}
-    for path, status in (refusals | {"../../client/identity.json": 400, "web": 400}).items():
+    refusals = {"web/secrets/key": 403, "web/local/alias": 403, "web/local/escape": 403, "web/local/pipe": 400}
+    for path, status in (refusals | {"../../client/identity.json": 403, "web": 400}).items():
         assert muster.api.request("GET", f"/v1/client/fs/cat/{allocation['ID']}?path={path}").status == status
 
     follower = Process("follower", [cli.program, "alloc", "fs", "-f", allocation["ID"], "web/local/greeting"], cli.cli_env)
