@@ -133,6 +133,7 @@ struct allocation {
     uint64_t job_index;
 
     struct allocated_resources resources;
+    struct placement_note placement;
     struct placement_metrics *metrics;
 
     enum desired_status desired_status;

@@ -44,3 +44,34 @@ const struct type type_placement_metrics = STRUCT_TYPE(struct placement_metrics,
 
 const struct type type_placement_failures = {
     .kind = TYPE_MAP, .size = sizeof(struct placement_failures), .element = &type_placement_metrics};
+
+#define AT(member) offsetof(struct placement_note, member)
+static const struct field note_fields[] = {
+    {"InPool", NULL, &type_int, AT(nodes_in_pool)},
+    {"Evaluated", NULL, &type_int, AT(nodes_evaluated)},
+    {"Scores", NULL, &type_node_scores, AT(scores)},
+    {0},
+};
+#undef AT
+const struct type type_placement_note = STRUCT_TYPE(struct placement_note, note_fields);
+
+double node_scores_total(const struct node_scores *scores)
+{
+    double others[] = {scores->job_anti_affinity, scores->reschedule_penalty, scores->affinity,
+                       scores->spread};
+    double sum = scores->binpack, count = 1;
+    for (size_t i = 0; i < ARRAY_LEN(others); i++) {
+        sum += others[i];
+        count += others[i] != 0;
+    }
+    return sum / count;
+}
+
+struct placement_metrics placement_note_expand(const struct placement_note *note, const char *node_id)
+{
+    struct placement_metrics metrics = {.nodes_in_pool = note->nodes_in_pool,
+                                        .nodes_evaluated = note->nodes_evaluated};
+    *vec_add(&metrics.scores) =
+        (struct node_score){text_dup(node_id), note->scores, node_scores_total(&note->scores)};
+    return metrics;
+}

@@ -18,7 +18,12 @@ struct node_score {
     double total;
 };
 
-/* An allocation keeps only the numbers and its own node's score; a failure keeps the reasons too. */
+/* The little that an allocation keeps of how its node was chosen. */
+struct placement_note {
+    int64_t nodes_in_pool, nodes_evaluated;
+    struct node_scores scores;
+};
+
 struct placement_metrics {
     int64_t nodes_in_pool, nodes_evaluated, nodes_filtered, nodes_exhausted;
     int64_t coalesced_failures;    /* How many more of the group failed in the same way. */
@@ -33,4 +38,9 @@ struct placement_failures {
     MAP_OF(struct placement_metrics);
 };
 
-extern const struct type type_counts, type_placement_metrics, type_placement_failures;
+extern const struct type type_counts, type_placement_note, type_placement_metrics, type_placement_failures;
+
+/* The mean of the scores that apply. */
+double node_scores_total(const struct node_scores *scores);
+/* The note as the API shows it. Release it with type_clear. */
+struct placement_metrics placement_note_expand(const struct placement_note *note, const char *node_id);

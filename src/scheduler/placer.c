@@ -126,12 +126,13 @@ static void catch_up(struct placer *placer)
     for (; placer->presences_seen < placer->site->presences.len; placer->presences_seen++) {
         const struct presence *presence = &placer->site->presences.items[placer->presences_seen];
         const char *group = presence->allocation->task_group;
-        if (placer->distinct.len == 0 && !text_equal(group, placer->group->name))
-            continue;
-        const struct node *node = state_node(placer->site->state, presence->allocation->node_id);
+        if (text_equal(group, placer->group->name))
+            tally_add_value(&placer->neighbours, presence->allocation->node_id, presence->change);
+        bool has_rules = placer->distinct.len + placer->spreads.len > 0;
+        const struct node *node =
+            has_rules ? state_node(placer->site->state, presence->allocation->node_id) : NULL;
         if (!node)
             continue;
-        tally_add(&placer->neighbours, node, group, presence->change);
         vec_each (rule, &placer->distinct)
             tally_add(&rule->tally, node, group, presence->change);
         vec_each (rule, &placer->spreads)
@@ -266,19 +267,6 @@ static bool failed_there(const struct allocation *previous, const struct node *n
     return text_equal(previous->node_id, node->id);
 }
 
-/* The mean of the scores that apply. */
-static double total_score(const struct node_scores *scores)
-{
-    double others[] = {scores->job_anti_affinity, scores->reschedule_penalty, scores->affinity,
-                       scores->spread};
-    double sum = scores->binpack, count = 1;
-    for (size_t i = 0; i < ARRAY_LEN(others); i++) {
-        sum += others[i];
-        count += others[i] != 0;
-    }
-    return sum / count;
-}
-
 struct choice {
     struct candidate *candidate;
     struct node_scores scores;
@@ -316,7 +304,7 @@ static bool consider(struct placer *placer, const struct placement_request *requ
         .affinity = candidate->affinity,
         .spread = spread_score(placer, node),
     };
-    double total = total_score(&scores);
+    double total = node_scores_total(&scores);
     if (!choice->candidate || total > choice->total)
         *choice = (struct choice){candidate, scores, total, choice->evaluated};
     return true;
@@ -383,11 +371,9 @@ static void settle(const struct placer *placer, const struct choice *choice, str
     const struct node *node = choice->candidate->node;
     text_set(&allocation->node_id, node->id);
     text_set(&allocation->node_name, node->name);
+    allocation->placement = (struct placement_note){placer->nodes_in_pool, choice->evaluated, choice->scores};
     allocation->metrics = NEW(struct placement_metrics);
-    allocation->metrics->nodes_in_pool = placer->nodes_in_pool;
-    allocation->metrics->nodes_evaluated = choice->evaluated;
-    *vec_add(&allocation->metrics->scores) =
-        (struct node_score){text_dup(node->id), choice->scores, choice->total};
+    *allocation->metrics = placement_note_expand(&allocation->placement, node->id);
 }
 
 bool placer_place(struct placer *placer, const struct placement_request *request,

@@ -118,6 +118,8 @@ static int compare_by_name(const void *left, const void *right)
 /* Those that promoted canaries stand in for go first, and then the highest names. */
 static void trim(struct group_run *g, struct pool *pool)
 {
+    if ((int64_t)pool->holders.len <= pool->size)
+        return;
     vec_sort(&pool->holders, compare_by_name);
     for (int any_name = 0; any_name <= 1; any_name++) {
         for (size_t at = pool->holders.len; at-- > 0 && (int64_t)pool->holders.len > pool->size;) {
@@ -401,6 +403,7 @@ void reconcile_group(struct run *run, const struct task_group *group)
     struct budget budget = budget_of(&g);
     tend_holders(&g, &g.main);
     fill_vacancies(&g, &g.main);
+    vec_sort(&g.outdated, compare_by_name);
     tend_holders(&g, &g.canaries);
     fill_vacancies(&g, &g.canaries);
     int64_t left = replace_outdated(&g, budget);

@@ -57,6 +57,7 @@ static void update(struct system_run *s, const struct allocation *allocation, co
     if (!placer_accepts(run_placer(run, s->group->name), node, true)) {
         s->updates->stop++;
         run_stop(run, allocation, STOP_NOT_NEEDED);
+        dict_remove(&s->taken, node->id);
     } else if (run_can_update_in_place(run, allocation)) {
         s->updates->in_place++;
         run_update_in_place(run, allocation);
@@ -84,8 +85,8 @@ static void tend(struct system_run *s, const struct allocation *allocation)
         return;
     }
     const struct node *node = state_node(run->tx->state, allocation->node_id);
-    if (dict_put(&s->taken, allocation->node_id, s) || !node || !node_is_in_pool(node, run->job) ||
-        !node_is_in_datacenters(node, run->job)) {
+    if (!node || !node_is_in_pool(node, run->job) || !node_is_in_datacenters(node, run->job) ||
+        dict_put(&s->taken, allocation->node_id, s)) {
         s->updates->stop++;
         run_stop(run, allocation, STOP_NOT_NEEDED);
     } else if (allocation->desired_transition.migrate) {

@@ -14,15 +14,19 @@ static int64_t count_of_value(const struct tally *tally, const char *value)
     return count ? *count : 0;
 }
 
-void tally_add(struct tally *tally, const struct node *node, const char *group, int change)
+void tally_add_value(struct tally *tally, const char *value, int change)
 {
-    const char *value = value_of(tally, node);
-    if (!value || (tally->group && !text_equal(tally->group, group)))
-        return;
     int64_t *count = dict_get(&tally->counts, value);
     if (!count)
         dict_put(&tally->counts, value, count = NEW(int64_t));
     *count += change;
+}
+
+void tally_add(struct tally *tally, const struct node *node, const char *group, int change)
+{
+    const char *value = value_of(tally, node);
+    if (value && (!tally->group || text_equal(tally->group, group)))
+        tally_add_value(tally, value, change);
 }
 
 int64_t tally_count(const struct tally *tally, const struct node *node)

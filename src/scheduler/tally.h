@@ -15,6 +15,7 @@ struct tally {
 };
 
 void tally_add(struct tally *tally, const struct node *node, const char *group, int change);
+void tally_add_value(struct tally *tally, const char *value, int change);
 /* How many there are with this node's value; -1 when the node lacks the property. */
 int64_t tally_count(const struct tally *tally, const struct node *node);
 /* From -1 to 1: how much one more allocation on the node would help a group of `count` to spread. */

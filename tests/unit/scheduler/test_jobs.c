@@ -221,6 +221,10 @@ TEST(a_system_job_follows_the_nodes_and_rolls_by_its_stagger)
     assert_string_equal(cluster_layout(&c, "web"), "0:v0 0:v1 0:v1 0:v1");
     cluster_wait(&c, SECOND);
     assert_string_equal(cluster_layout(&c, "web"), "0:v1 0:v1 0:v1 0:v1w");
+
+    const char *nowhere = "constraint {\n attribute = \"${node.class}\"\n value = \"none\"\n}";
+    assert_int_equal(cluster_submit(&c, web_job(system, nowhere, "", 1))->failures.len, 1);
+    assert_string_equal(cluster_layout(&c, "web"), "");
 }
 
 TEST(a_sysbatch_job_runs_once_on_each_node)
