@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "catalog/follower.h"
 #include "catalog/leader.h"
+#include "node/outside_checks.h"
 #include "node/runtime.h"
 
 #define LISTEN_RETRY_DELAY (5 * SECOND)
@@ -132,6 +133,7 @@ struct catalog *catalog_part_start(struct catalog_part *part, const struct catal
     part->node_id = neighbours->node ? text_dup(node_runtime_self(neighbours->node)->id)
                                      : id_from_name(part->config->name);
     part->catalog.node_id = part->node_id;
+    part->catalog.outside_checks = outside_checks_start(&part->catalog);
     if (neighbours->server)
         start_as_server(part, neighbours);
     else
@@ -145,6 +147,7 @@ void catalog_part_close(struct catalog_part *part)
         return;
     timer_stop(&part->listen_retry);
     http_server_close(part->http);
+    outside_checks_stop(part->catalog.outside_checks);
     answers_free(part->catalog.answers);
     catalog_follower_stop(part->follower);
     catalog_leader_stop(part->leader);

@@ -64,7 +64,9 @@ struct catalog_call *catalog_submit(struct catalog *catalog, const struct catalo
 {
     struct catalog_call *call = NEW(struct catalog_call);
     *call = (struct catalog_call){.catalog = catalog, .done = done, .context = context};
-    call->submitted = catalog->sink->submit(catalog->sink, write, on_written, call);
+    struct catalog_write signed_write = *write;
+    signed_write.node_id = text_or(write->node_id, catalog->node_id);
+    call->submitted = catalog->sink->submit(catalog->sink, &signed_write, on_written, call);
     return call;
 }
 

@@ -1,5 +1,5 @@
 /* The one server that decides the catalog's writes. It also keeps the catalog's nodes in step with the
- * cluster's. */
+ * cluster's, and ends sessions. */
 #pragma once
 
 #include "catalog/catalog.h"

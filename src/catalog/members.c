@@ -3,11 +3,16 @@
 #include "base/address.h"
 #include "state/workload_tables.h"
 
+/* Every Consul agent has it, so no client expects one without meta. */
+#define SEGMENT_KEY "consul-network-segment"
+
 static struct catalog_node *edit_agent(const struct batch *batch, const char *id)
 {
     const struct catalog_node *listed = batch_get(batch, &catalog_nodes_table, KEY(id));
     struct catalog_node *node = listed ? record_edit(listed) : record_new(&type_catalog_node);
     text_set(&node->id, id);
+    text_set(&node->shown_id, id);
+    strmap_set(&node->meta, SEGMENT_KEY, "");
     node->is_agent = true;
     return node;
 }
@@ -45,6 +50,7 @@ void catalog_list_node(struct batch *batch, const struct node *node)
     describe(listed, node->name, node->datacenter, node->http_address,
              node->status != NODE_DOWN && node->status != NODE_DISCONNECTED);
     strmap_clear(&listed->meta);
+    strmap_set(&listed->meta, SEGMENT_KEY, "");
     vec_each (pair, &node->meta)
         if (!text_starts_with(pair->key, "connect.")) /* Settings of sidecars, not facts about the node. */
             strmap_set(&listed->meta, pair->key, pair->value);

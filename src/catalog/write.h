@@ -9,11 +9,54 @@
 /* With the members of struct catalog_write that each uses. */
 enum catalog_operation {
     CATALOG_BARRIER, /* Changes nothing: afterwards the agent has every earlier write. */
+
+    /* On the node of the agent that asks, which runs the checks. */
+    CATALOG_REGISTER_SERVICE,   /* service, replaces_checks */
+    CATALOG_DEREGISTER_SERVICE, /* id */
+    CATALOG_REGISTER_CHECK,     /* check; id of its service, or none */
+    CATALOG_DEREGISTER_CHECK,   /* id */
+    CATALOG_REPORT_CHECK,       /* check, for its ID, status and output */
+
+    /* On any node, by its name. Nothing runs these checks. */
+    CATALOG_REGISTER_ON_NODE,   /* node, keeps_node, service, checks */
+    CATALOG_DEREGISTER_ON_NODE, /* node; id of a service, or else check, or else the whole node */
+
+    CATALOG_SET_KEY,     /* pair, cas */
+    CATALOG_ACQUIRE_KEY, /* pair, with the session */
+    CATALOG_RELEASE_KEY, /* the same */
+    CATALOG_DELETE_KEY,  /* id, cas */
+    CATALOG_DELETE_KEYS, /* id, as a prefix */
+
+    CATALOG_CREATE_SESSION,  /* session */
+    CATALOG_RENEW_SESSION,   /* id */
+    CATALOG_DESTROY_SESSION, /* id */
+};
+
+struct placed_check {
+    char *service_id; /* Empty for the node's own. */
+    struct health_check check;
+};
+
+struct placed_checks {
+    VEC_OF(struct placed_check);
 };
 
 /* Callers fill one with borrowed members, and do not clear it. */
 struct catalog_write {
     enum catalog_operation operation;
+    const char *node_id; /* Not sent: the leader is told who asks by the way that the write came. */
+    const char *id;
+
+    struct registration service;
+    bool replaces_checks;
+    struct health_check check;
+    struct placed_checks checks;
+    struct catalog_node node;
+    bool keeps_node;
+
+    struct kv_pair pair;
+    const uint64_t *cas; /* The modify index that the key must have, where 0 is "none". */
+    struct catalog_session session;
 };
 
 struct catalog_result {

@@ -15,6 +15,7 @@ static const struct field entry_fields[] = {
     {"Namespace", NULL, &type_string, AT(namespace)},
     {"JobID", NULL, &type_string, AT(job_id)},
     {"IsNomadProvider", NULL, &type_bool, AT(is_nomad_provider)},
+    {"HasForeignTags", NULL, &type_bool, AT(has_foreign_tags)},
     RECORD_FIELDS,
     {0},
 };
@@ -108,6 +109,9 @@ static void put_one(struct batch *batch, const struct allocation *allocation, co
     entry->is_nomad_provider = text_equal(strmap_get(&sent->meta, REGISTRATION_PROVIDER_KEY), "nomad");
 
     const struct catalog_entry *before = batch_get(batch, &catalog_entries_table, by_id(entry));
+    entry->has_foreign_tags = before && before->has_foreign_tags && sent->enable_tag_override;
+    if (entry->has_foreign_tags)
+        type_copy(&type_strlist, &entry->service.tags, &before->service.tags);
     if (before)
         vec_each (check, &before->service.checks)
             if (!registration_owns_check(sent->id, check->id) && !registration_find_check(sent, check->id))

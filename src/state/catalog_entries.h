@@ -18,6 +18,8 @@ struct catalog_entry {
     /* Empty for an entry that no allocation made. */
     char *allocation_id, *namespace, *job_id;
     bool is_nomad_provider;
+    bool has_foreign_tags; /* Set from outside, as `enable_tag_override` allows. The node's writes keep them.
+                            */
 };
 
 extern const struct type type_catalog_entry;

@@ -30,6 +30,7 @@ static const struct type type_behavior = ENUM_TYPE("release", "delete");
 
 static const struct field check_fields[] = {
     {"ID", NULL, &type_string, offsetof(struct session_check, id)},
+    {"Namespace", NULL, &type_string, offsetof(struct session_check, namespace)},
     {0},
 };
 const struct type type_session_check = STRUCT_TYPE(struct session_check, check_fields);
@@ -45,6 +46,7 @@ static const struct field session_fields[] = {
     {"TTL", NULL, &type_string, AT(ttl)},
     {"NodeChecks", NULL, &type_strlist, AT(node_checks)},
     {"ServiceChecks", NULL, LIST_OF(&type_session_check), AT(service_checks), .flags = FIELD_NULL_IF_EMPTY},
+    {"Checks", NULL, &type_strlist, AT(checks), .flags = FIELD_OMIT_EMPTY},
     RECORD_FIELDS,
     {0},
 };

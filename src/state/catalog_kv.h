@@ -23,7 +23,7 @@ enum session_behavior {
 };
 
 struct session_check {
-    char *id;
+    char *id, *namespace;
 };
 
 struct catalog_session {
@@ -34,7 +34,7 @@ struct catalog_session {
     enum session_behavior behavior;
     char *ttl; /* As it was given. Empty for none. */
     /* It ends when one of these, all on its node, is critical or gone. */
-    struct strlist node_checks;
+    struct strlist node_checks, checks;
     VEC(struct session_check) service_checks;
 };
 

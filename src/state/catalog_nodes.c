@@ -3,6 +3,7 @@
 #define AT(member) offsetof(struct catalog_node, member)
 static const struct field node_fields[] = {
     {"ID", NULL, &type_string, AT(id)},
+    {"ShownID", NULL, &type_string, AT(shown_id)},
     {"Name", NULL, &type_string, AT(name)},
     {"FoldedName", NULL, &type_string, AT(folded_name)},
     {"Address", NULL, &type_string, AT(address)},
@@ -70,6 +71,12 @@ void catalog_nodes_store(struct batch *batch, struct catalog_node *node)
         record_unref(node);
     else
         batch_put(batch, &catalog_nodes_table, node);
+}
+
+bool check_is_maintenance(const char *check_id)
+{
+    return text_equal(check_id, NODE_MAINTENANCE_CHECK) ||
+           text_starts_with(check_id, SERVICE_MAINTENANCE_PREFIX);
 }
 
 bool catalog_node_is_alive(const struct catalog_node *node)

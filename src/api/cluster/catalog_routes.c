@@ -74,6 +74,7 @@ static void handle_write(struct http_request *request, void *context)
     AUTO(write_clear) struct catalog_write write = {0};
     if (!http_decode_body(request, &type_catalog_write, JSON_INTERNAL, &write))
         return;
+    write.node_id = cluster_caller(request);
     struct held_write *held = NEW(struct held_write);
     held->request = request;
     held->call = catalog_submit(routes->catalog, &write, on_written, held);

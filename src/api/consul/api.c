@@ -1,11 +1,11 @@
 #include "api/consul/api.h"
 
-extern const struct route consul_catalog_routes[], consul_health_routes[], consul_cluster_routes[];
+extern const struct route consul_catalog_routes[], consul_health_routes[], consul_cluster_routes[],
+    consul_agent_read_routes[], consul_register_routes[], consul_kv_routes[], consul_session_routes[];
 
 static const struct route *const tables[] = {
-    consul_catalog_routes,
-    consul_health_routes,
-    consul_cluster_routes,
+    consul_catalog_routes,  consul_health_routes, consul_cluster_routes, consul_agent_read_routes,
+    consul_register_routes, consul_kv_routes,     consul_session_routes,
 };
 
 struct held_write {
@@ -99,6 +99,15 @@ const char *consul_named(const struct http_request *request, const char *what, s
         return name;
     error_of_kind(err, ERROR_INVALID, "Missing %s", what);
     return NULL;
+}
+
+const char *consul_require_name(struct http_request *request, const char *what)
+{
+    struct error err;
+    const char *name = consul_named(request, what, &err);
+    if (!name)
+        http_reply_error(request, &err);
+    return name;
 }
 
 static bool admit(struct http_request *request, void *context)

@@ -39,3 +39,5 @@ void consul_write(struct http_request *request, struct catalog *catalog, const s
 
 /* The route's "name" capture. When that is empty it is NULL, with the error "Missing <what>". */
 const char *consul_named(const struct http_request *request, const char *what, struct error *err);
+/* The same for a handler: with NULL, it has replied. */
+const char *consul_require_name(struct http_request *request, const char *what);

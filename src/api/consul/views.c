@@ -6,12 +6,12 @@
 
 #define AT(member) offsetof(struct catalog_node, member)
 static const struct field node_fields[] = {
-    {"ID", NULL, &type_string, AT(id)},
+    {"ID", NULL, &type_string, AT(shown_id)},
     {"Node", NULL, &type_string, AT(name)},
     {"Address", NULL, &type_string, AT(address)},
     {"Datacenter", NULL, &type_string, AT(datacenter)},
     {"TaggedAddresses", NULL, &type_strmap, AT(tagged_addresses), .flags = FIELD_NULL_IF_EMPTY},
-    {"Meta", NULL, &type_strmap, AT(meta)},
+    {"Meta", NULL, &type_strmap, AT(meta), .flags = FIELD_NULL_IF_EMPTY},
     {"CreateIndex", NULL, &type_uint, AT(record.create_index)},
     {"ModifyIndex", NULL, &type_uint, AT(described_index)},
     {0},
@@ -70,12 +70,12 @@ static const struct field health_fields[] = {
 const struct type type_health_view = STRUCT_TYPE(struct instance_view, health_fields);
 
 static const struct field flat_fields[] = {
-    {"ID", NULL, &type_string, AT(node.id)},
+    {"ID", NULL, &type_string, AT(node.shown_id)},
     {"Node", NULL, &type_string, AT(node.name)},
     {"Address", NULL, &type_string, AT(node.address)},
     {"Datacenter", NULL, &type_string, AT(node.datacenter)},
     {"TaggedAddresses", NULL, &type_strmap, AT(node.tagged_addresses), .flags = FIELD_NULL_IF_EMPTY},
-    {"NodeMeta", NULL, &type_strmap, AT(node.meta)},
+    {"NodeMeta", NULL, &type_strmap, AT(node.meta), .flags = FIELD_NULL_IF_EMPTY},
     {"ServiceKind", NULL, &type_string, AT(service.service.kind)},
     {"ServiceID", NULL, &type_string, AT(service.service.id)},
     {"ServiceName", NULL, &type_string, AT(service.service.name)},
@@ -120,8 +120,7 @@ void service_view_clear(struct service_view *view)
 
 static const char *type_of_check(const struct health_check *check)
 {
-    if (text_equal(check->id, NODE_MAINTENANCE_CHECK) ||
-        text_starts_with(check->id, SERVICE_MAINTENANCE_PREFIX))
+    if (check_is_maintenance(check->id))
         return "maintenance";
     return enum_name(&type_health_kind, (int)check->definition.kind);
 }

@@ -4,9 +4,6 @@
 
 #include "catalog/answers.h"
 
-#define NODE_MAINTENANCE_CHECK "_node_maintenance"
-#define SERVICE_MAINTENANCE_PREFIX "_service_maintenance:"
-
 /* Owns its tagged addresses, which have Consul's defaults added. */
 struct service_view {
     struct registration service;
