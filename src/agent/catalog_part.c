@@ -2,20 +2,35 @@
 
 #include "api/cluster/catalog_routes.h"
 #include "api/consul/api.h"
+#include "api/nomad/api.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "catalog/follower.h"
 #include "catalog/leader.h"
+#include "net/http_client.h"
 #include "node/outside_checks.h"
 #include "node/runtime.h"
 
+#include <fcntl.h>
+
 #define LISTEN_RETRY_DELAY (5 * SECOND)
+
+enum {
+    LOCAL_MAX_CONNECTIONS = 8192 /* One for each different thing that templates and sidecars watch. */
+};
+
+extern const struct route service_routes[];
 
 struct catalog_part {
     const struct agent_config *config;
     struct catalog catalog;
     char *node_id;
-    bool uses_consul;
+
+    int data_dir;
+    struct http_server *local;
+    struct http_client *local_client;
+    struct nomad_api local_api;
 
     struct http_server *http;
     struct timer listen_retry;
@@ -40,7 +55,7 @@ static int explain_conflict(const char *setting, struct error *err)
 static int open_http(struct catalog_part *part, struct error *err)
 {
     const struct agent_config *config = part->config;
-    if (part->http || part->uses_consul || config->catalog.http_port == 0)
+    if (part->http || part->catalog.uses_consul || config->catalog.http_port == 0)
         return 0;
     AUTO(http_pairs_clear) struct http_pairs headers = {0};
     http_pairs_add(&headers, CATALOG_MARK_HEADER, MUSTER_VERSION);
@@ -63,11 +78,36 @@ static int open_ports(struct catalog_part *part, struct error *err)
     return open_http(part, err);
 }
 
-struct catalog_part *catalog_part_open(const struct agent_config *config, struct error *err)
+/* By way of a descriptor, since a socket's path must be short and the data directory's need not be. */
+static int open_local(struct catalog_part *part, const char *data_dir, struct error *err)
+{
+    part->data_dir = open(data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (part->data_dir < 0)
+        return error_errno(err, "open %s", data_dir);
+    AUTO(free_text) char *path = text_format("/proc/self/fd/%d/catalog.sock", part->data_dir);
+    AUTO(free_text) char *address = text_format("unix://%s", path);
+    part->local = http_server_open(&(struct http_server_options){.address.unix_path = path}, err);
+    if (!part->local)
+        return error_wrap(err, "%s/catalog.sock", data_dir);
+    consul_api_mount(part->local, &part->catalog);
+    part->local_api.catalog = &part->catalog;
+    http_server_mount(part->local, &(struct mount){service_routes, &part->local_api});
+    part->local_client = http_client_new(
+        &(struct http_client_options){.address = address, .max_connections = LOCAL_MAX_CONNECTIONS}, err);
+    return part->local_client ? 0 : -1;
+}
+
+struct http_client *catalog_part_client(const struct catalog_part *part)
+{
+    return part->local_client;
+}
+
+struct catalog_part *catalog_part_open(const struct agent_config *config, const char *data_dir,
+                                       struct error *err)
 {
     struct catalog_part *part = NEW(struct catalog_part);
     part->config = config;
-    part->uses_consul = config->catalog.mode == CATALOG_CONSUL;
+    part->data_dir = -1;
     part->catalog = (struct catalog){
         .replica = replica_new(),
         .answers = answers_new(),
@@ -75,8 +115,9 @@ struct catalog_part *catalog_part_open(const struct agent_config *config, struct
         .datacenter = config->datacenter,
         .domain = config->catalog.domain,
         .is_server = config->server.enabled,
+        .uses_consul = config->catalog.mode == CATALOG_CONSUL,
     };
-    if (!config->server.enabled || open_ports(part, err) == 0)
+    if (open_local(part, data_dir, err) == 0 && (!config->server.enabled || open_ports(part, err) == 0))
         return part;
     catalog_part_close(part);
     return NULL;
@@ -96,7 +137,7 @@ static void open_ports_late(struct timer *timer)
 static void on_synced(void *context, bool uses_consul)
 {
     struct catalog_part *part = context;
-    part->uses_consul = uses_consul;
+    part->catalog.uses_consul = uses_consul;
     open_ports_late(&part->listen_retry);
 }
 
@@ -113,7 +154,6 @@ static void start_as_server(struct catalog_part *part, const struct catalog_neig
     part->routes = (struct catalog_routes){
         .catalog = &part->catalog,
         .feed = catalog_feed_start(server_store(neighbours->server), part->catalog.replica),
-        .uses_consul = part->uses_consul,
     };
     part->leader = catalog_leader_start(&part->catalog, server_store(neighbours->server));
     struct catalog_server self = {
@@ -124,7 +164,7 @@ static void start_as_server(struct catalog_part *part, const struct catalog_neig
         .rpc_address = config->advertise.rpc,
         .is_leader = true,
     };
-    catalog_leader_set_servers(part->leader, &self, 1, !part->uses_consul);
+    catalog_leader_set_servers(part->leader, &self, 1, !part->catalog.uses_consul);
     catalog_routes_mount(neighbours->rpc, neighbours->server, &part->routes);
 }
 
@@ -134,6 +174,7 @@ struct catalog *catalog_part_start(struct catalog_part *part, const struct catal
                                      : id_from_name(part->config->name);
     part->catalog.node_id = part->node_id;
     part->catalog.outside_checks = outside_checks_start(&part->catalog);
+    consul_api_mount_for_commands(neighbours->http, &part->catalog);
     if (neighbours->server)
         start_as_server(part, neighbours);
     else
@@ -147,6 +188,9 @@ void catalog_part_close(struct catalog_part *part)
         return;
     timer_stop(&part->listen_retry);
     http_server_close(part->http);
+    http_client_free(part->local_client);
+    http_server_close(part->local);
+    close_fd(&part->data_dir);
     outside_checks_stop(part->catalog.outside_checks);
     answers_free(part->catalog.answers);
     catalog_follower_stop(part->follower);

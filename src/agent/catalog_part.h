@@ -10,7 +10,7 @@ struct catalog_part;
 /* Borrowed. Whatever the agent lacks is NULL. */
 struct catalog_neighbours {
     struct server *server;
-    struct http_server *rpc;
+    struct http_server *http, *rpc;
     struct keyring *keyring;
     struct node_runtime *node;
     struct server_link *servers;
@@ -18,7 +18,10 @@ struct catalog_neighbours {
 
 /* Takes the catalog's ports, before anything else has run. An agent that is no server takes them later, when
  * it has learnt from its servers which registry is in use. */
-struct catalog_part *catalog_part_open(const struct agent_config *config, struct error *err);
+struct catalog_part *catalog_part_open(const struct agent_config *config, const char *data_dir,
+                                       struct error *err);
+/* For the node's own use, whatever the ports and the mode: Consul's API, and Nomad's service routes. */
+struct http_client *catalog_part_client(const struct catalog_part *part);
 /* Once the server and the node are open. Returns what the API reads. */
 struct catalog *catalog_part_start(struct catalog_part *part, const struct catalog_neighbours *neighbours);
 /* After the other HTTP servers are closed and the node is freed, and before the link and the store go.

@@ -123,6 +123,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .servers = parts->servers,
         .consul = parts->consul,
         .consul_config = config->consul,
+        .catalog = catalog_part_client(parts->catalog),
         .ready = on_node_ready,
         .context = parts,
     };
@@ -133,8 +134,8 @@ static int open_node(struct agent_parts *parts, struct error *err)
 static void mount_api(struct agent_parts *parts)
 {
     const struct agent_config *config = parts->config;
-    struct catalog_neighbours neighbours = {parts->server, parts->rpc, parts->keyring, parts->node,
-                                            parts->servers};
+    struct catalog_neighbours neighbours = {parts->server,  parts->http, parts->rpc,
+                                            parts->keyring, parts->node, parts->servers};
     parts->api = (struct nomad_api){
         .catalog = catalog_part_start(parts->catalog, &neighbours),
         .server = parts->server,
@@ -163,7 +164,7 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
 
     if (open_listeners(parts, err) < 0)
         return -1;
-    parts->catalog = catalog_part_open(config, err);
+    parts->catalog = catalog_part_open(config, parts->data_dir.path, err);
     if (!parts->catalog || (config->server.enabled && open_server(parts, err) < 0) ||
         (config->client.enabled && open_node(parts, err) < 0))
         return -1;

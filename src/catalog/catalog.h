@@ -14,6 +14,7 @@ struct catalog {
     const char *node_id, *node_name, *datacenter;
     const char *domain;
     bool is_server;
+    bool uses_consul; /* Then it holds only the services whose provider is "nomad". */
     nanos cut_off_at; /* Monotonic time since which no server has answered, or 0. */
 };
 

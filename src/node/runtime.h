@@ -26,6 +26,8 @@ struct node_options {
     struct server_link *servers;
     struct http_client *consul; /* From consul_client_new. Not called unless the servers choose Consul. */
     const struct consul_config *consul_config;
+    /* The built-in catalog, in any mode: Consul's API, and Nomad's /v1/services and /v1/service. */
+    struct http_client *catalog;
 
     /* Called once, when the stored allocations are restored and a server has accepted the node. */
     void (*ready)(void *context);

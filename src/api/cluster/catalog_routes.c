@@ -28,7 +28,7 @@ static void answer_poll(struct waiter *waiter, UNUSED bool timed_out)
     struct held_poll *held = CONTAINER_OF(waiter, struct held_poll, waiter);
     AUTO(changes_clear) struct catalog_changes reply = {0};
     catalog_feed_read(held->routes->feed, &held->poll.position, &reply);
-    reply.uses_consul = held->routes->uses_consul;
+    reply.uses_consul = held->routes->catalog->uses_consul;
     http_reply_json(held->request, &type_catalog_changes, &reply, JSON_INTERNAL);
     end_poll(held);
 }

@@ -9,7 +9,6 @@
 struct catalog_routes {
     struct catalog *catalog;
     struct catalog_feed *feed;
-    bool uses_consul;
 };
 
 void catalog_routes_mount(struct http_server *http, struct server *server, struct catalog_routes *routes);

@@ -136,3 +136,18 @@ void consul_api_mount(struct http_server *http, struct catalog *catalog)
         http_server_mount(http, &(struct mount){tables[i], catalog, admit, catalog});
     http_server_mount(http, &(struct mount){fallback, catalog, admit, catalog});
 }
+
+static bool admit_command(struct http_request *request, void *context)
+{
+    const struct catalog *catalog = context;
+    if (!catalog->uses_consul)
+        return admit(request, context);
+    http_reply_text(request, 501,
+                    "this cluster uses a real Consul, not the built-in catalog: use the consul command");
+    return false;
+}
+
+void consul_api_mount_for_commands(struct http_server *http, struct catalog *catalog)
+{
+    http_server_mount(http, &(struct mount){consul_kv_routes, catalog, admit_command, catalog});
+}

@@ -17,6 +17,8 @@ enum consul_permission {
 };
 
 void consul_api_mount(struct http_server *http, struct catalog *catalog);
+/* Just the routes that muster's own commands need, for the port of Nomad's API. None of them is Nomad's. */
+void consul_api_mount_for_commands(struct http_server *http, struct catalog *catalog);
 
 void consul_serve_read(struct http_request *request, void *context);
 /* The last two members of a route. `filtered` is the type that ?filter= applies to, or NULL. */
