@@ -31,15 +31,16 @@ static const struct job *find_version(const struct transaction *tx, const struct
     return job;
 }
 
-static void list_groups_in_summary(struct transaction *tx, const struct job *job)
+/* A new record, which has an entry for each of the job's groups. */
+static struct job_summary *summary_for(const struct state *state, const struct job *job)
 {
-    const struct job_summary *current = state_summary(tx->state, job->namespace, job->id);
+    const struct job_summary *current = state_summary(state, job->namespace, job->id);
     struct job_summary *summary = current ? record_edit(current) : record_new(&type_job_summary);
     text_set(&summary->namespace, job->namespace);
     text_set(&summary->job_id, job->id);
     vec_each (group, &job->groups)
         map_put(&summary->groups, group->name);
-    batch_put(&tx->batch, &summaries_table, summary);
+    return summary;
 }
 
 /* Makes `job`, which it takes, the current version. At most once in a batch, whose index then names it. */
@@ -62,7 +63,7 @@ static void add_version(struct transaction *tx, struct job *job)
     listing->job_index = job->job_modify_index;
     listing->status_time = tx->now;
     batch_put(&tx->batch, &listings_table, listing);
-    list_groups_in_summary(tx, job);
+    batch_put(&tx->batch, &summaries_table, summary_for(tx->state, job));
 }
 
 static struct evaluation *add_evaluation(struct transaction *tx, const struct job *job,
@@ -352,4 +353,26 @@ int allocation_stop(struct transaction *tx, const char *id, bool no_shutdown_del
         (struct desired_transition){.migrate = true, .no_shutdown_delay = no_shutdown_delay};
     transaction_put_allocation(tx, edited);
     return 0;
+}
+
+void job_repair(struct transaction *tx, const struct listing *listing)
+{
+    const struct job_summary *stored = state_summary(tx->state, listing->namespace, listing->id);
+    struct job_summary *summary = summary_for(tx->state, listing->job);
+    vec_each (group, &summary->groups)
+        group->value.starting = group->value.running = 0;
+    cursor_each (allocation, struct allocation,
+                 state_job_allocations(tx->state, listing->namespace, listing->id)) {
+        if (!listing_has_version(listing, allocation->job_index))
+            continue;
+        struct group_summary *group = map_put(&summary->groups, allocation->task_group);
+        group->starting += allocation->client_status == CLIENT_PENDING;
+        group->running += allocation->client_status == CLIENT_RUNNING;
+    }
+    if (stored && type_equal(&type_job_summary, stored, summary)) {
+        record_unref(summary);
+        return;
+    }
+    batch_put(&tx->batch, &summaries_table, summary);
+    transaction_wake_job(tx, listing->namespace, listing->id, TRIGGER_ALLOC_FAILURE);
 }

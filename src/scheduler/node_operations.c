@@ -2,6 +2,13 @@
 
 #include "scheduler/deployment_operations.h"
 
+#include <string.h>
+
+enum {
+    TASK_EVENTS_MAX_BYTES = 96 * 1024, /* Of one allocation. Escapes may make it six times as much. */
+    EVENT_OVERHEAD_BYTES = 32,
+};
+
 #define EVENT_SUBSYSTEM "Cluster"
 /* Far above any machine, and low enough that sums cannot overflow. */
 #define NODE_AMOUNT_MAX ((int64_t)1 << 40)
@@ -181,6 +188,29 @@ static bool needs_rescheduling(const struct allocation *allocation)
            !job_is_system(job) && (job->type == JOB_SERVICE || allocation->client_status == CLIENT_FAILED);
 }
 
+static void add_length(char **text, void *total)
+{
+    *(size_t *)total += strlen(text_or_empty(*text));
+}
+
+/* A report that no batch could hold would be sent again for ever, ahead of all others. */
+static void bound_events(struct task_states *states)
+{
+    size_t allowance = TASK_EVENTS_MAX_BYTES / MAX(states->len, 1);
+    vec_each (task, states) {
+        size_t used = 0;
+        for (size_t at = task->value.events.len; at-- > 0;) {
+            struct task_event *event = &task->value.events.items[at];
+            used += EVENT_OVERHEAD_BYTES;
+            type_visit_strings(&type_task_event, event, 0, add_length, &used);
+            if (used > allowance) {
+                type_clear(&type_task_event, event);
+                vec_remove(&task->value.events, at);
+            }
+        }
+    }
+}
+
 void node_report(struct transaction *tx, const char *node_id, const struct allocation_report *report)
 {
     AUTO(unref_record) const struct allocation *before = record_ref(transaction_allocation(tx, report->id));
@@ -192,6 +222,7 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
 
     AUTO(unref_record) struct allocation *after = record_edit(before);
     type_copy(&type_task_states, &after->task_states, &report->task_states);
+    bound_events(&after->task_states);
     if (after->may_still_run) {
         after->may_still_run = false; /* It stays lost, but its ports are free now. */
     } else {

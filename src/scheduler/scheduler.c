@@ -3,6 +3,8 @@
 #include "scheduler/deployment_operations.h"
 #include "scheduler/evaluate.h"
 
+#define TOO_LARGE "One step would be larger than the 1.25 MiB that a write may be: split the job"
+
 static struct cursor queue(const struct state *state, const char *name)
 {
     return state_find(state, &evaluations_table, EVALUATIONS_BY_QUEUE, KEY(name));
@@ -107,13 +109,14 @@ static void release_ended(struct scheduler *scheduler, struct transaction *tx)
         free(ended->items[--ended->len]);
 }
 
-static const struct deployment *next_deployment(const struct state *state, nanos *due)
+static const struct deployment *next_deployment(const struct scheduler *scheduler, const struct state *state,
+                                                nanos *due)
 {
     const struct deployment *deployment =
         cursor_first(state_find(state, &deployments_table, DEPLOYMENTS_BY_DUE, NO_KEY));
     *due = NANOS_NEVER;
-    if (deployment)
-        deployment_next_move(deployment, due);
+    if (deployment && deployment_next_move(deployment, due) == DEPLOYMENT_DO_FAIL_LATE)
+        *due = MAX(*due, scheduler->patient_until);
     return deployment;
 }
 
@@ -128,6 +131,40 @@ static const struct evaluation *next_blocked(struct scheduler *scheduler, const 
     return blocked;
 }
 
+/* Work that can never be stored must not hold up the work behind it. Empties the transaction if so. */
+static bool drop_if_too_large(struct transaction *tx)
+{
+    transaction_finish(tx);
+    if (tx->batch.changes.len <= BATCH_MAX_RECORDS && batch_size(&tx->batch) <= BATCH_MAX_BYTES)
+        return false;
+    transaction_clear(tx);
+    *tx = transaction_start(tx->state, tx->now, tx->random, tx->hooks);
+    return true;
+}
+
+static void process(struct scheduler *scheduler, struct transaction *tx, const struct evaluation *evaluation)
+{
+    /* A batch makes at most one blocked evaluation, so no two share a rank. */
+    if (evaluate(tx, &scheduler->ledger, evaluation) && evaluation->status == EVALUATION_BLOCKED)
+        scheduler->blocked_rank = evaluation_rank(evaluation) + 1;
+    if (!drop_if_too_large(tx))
+        return;
+    struct evaluation *failed = batch_edit(&tx->batch, &evaluations_table, evaluation);
+    failed->status = EVALUATION_FAILED;
+    failed->modify_time = tx->now;
+    text_set(&failed->status_description, TOO_LARGE);
+}
+
+static void advance(struct transaction *tx, const struct deployment *deployment)
+{
+    deployment_advance(tx, deployment);
+    if (!drop_if_too_large(tx))
+        return;
+    struct deployment *failed = transaction_edit_deployment(tx, deployment);
+    failed->status = DEPLOYMENT_FAILED;
+    text_set(&failed->status_description, TOO_LARGE);
+}
+
 static bool evaluate_next(struct scheduler *scheduler, struct transaction *tx)
 {
     const struct evaluation *delayed = cursor_first(queue(tx->state, QUEUE_DELAYED));
@@ -140,12 +177,9 @@ static bool evaluate_next(struct scheduler *scheduler, struct transaction *tx)
     for (size_t i = 0; i < ARRAY_LEN(waiting); i++)
         if (waiting[i] && (!first || evaluation_rank(waiting[i]) < evaluation_rank(first)))
             first = waiting[i];
-    if (!first)
-        return false;
-    /* A batch makes at most one blocked evaluation, so no two share a rank. */
-    if (evaluate(tx, &scheduler->ledger, first) && first->status == EVALUATION_BLOCKED)
-        scheduler->blocked_rank = evaluation_rank(first) + 1;
-    return true;
+    if (first)
+        process(scheduler, tx, first);
+    return first != NULL;
 }
 
 bool scheduler_step(struct scheduler *scheduler, struct transaction *tx)
@@ -155,18 +189,18 @@ bool scheduler_step(struct scheduler *scheduler, struct transaction *tx)
         return true;
     }
     nanos due;
-    const struct deployment *deployment = next_deployment(tx->state, &due);
+    const struct deployment *deployment = next_deployment(scheduler, tx->state, &due);
     if (due <= tx->now) {
-        deployment_advance(tx, deployment);
+        advance(tx, deployment);
         return true;
     }
     return evaluate_next(scheduler, tx);
 }
 
-nanos scheduler_next_due(const struct state *state)
+nanos scheduler_next_due(const struct scheduler *scheduler, const struct state *state)
 {
     nanos due;
-    next_deployment(state, &due);
+    next_deployment(scheduler, state, &due);
     const struct evaluation *delayed = cursor_first(queue(state, QUEUE_DELAYED));
     return delayed ? MIN(due, delayed->wait_until) : due;
 }

@@ -7,6 +7,9 @@
 
 struct scheduler {
     struct ledger ledger;
+    /* No deployment fails for being late before this, so that nodes can first report what they found while
+     * the servers were away. */
+    nanos patient_until;
     struct strlist ended;  /* Allocations that others may have finished waiting for. */
     bool retries_blocked;  /* Room has come free, so the blocked evaluations each get a turn: */
     uint64_t blocked_rank; /* those from this rank on are still to come. */
@@ -26,4 +29,4 @@ void scheduler_retry_blocked(struct scheduler *scheduler);
 bool scheduler_step(struct scheduler *scheduler, struct transaction *tx);
 
 /* The wall-clock time at which something is next due, if the state stays as it is; or NANOS_NEVER. */
-nanos scheduler_next_due(const struct state *state);
+nanos scheduler_next_due(const struct scheduler *scheduler, const struct state *state);

@@ -1,20 +1,30 @@
 /* Runs garbage collection, at intervals and on request. */
 #include "server/internal.h"
 
+/* Long enough that all but a large cluster is done by the time that `system gc` is answered. */
+#define FORCED_SLICE (250 * MILLISECOND)
+
 static void on_interval(struct timer *timer);
+static void on_step(struct deferred *deferred);
+
+static void work_for(struct server *server, nanos slice)
+{
+    struct collector *collector = &server->collector;
+    for (nanos slice_end = clock_monotonic() + slice; clock_monotonic() < slice_end;) {
+        AUTO(transaction_clear) struct transaction tx = server_begin(server);
+        bool is_complete = collection_step(&collector->collection, &tx);
+        if (server_commit_own(server, &tx, "collecting garbage") < 0 || is_complete) {
+            collection_clear(&collector->collection);
+            timer_set_after(&collector->timer, server->settings.job_gc_interval, on_interval);
+            return;
+        }
+    }
+    defer(&collector->step, on_step);
+}
 
 static void on_step(struct deferred *deferred)
 {
-    struct server *server = CONTAINER_OF(deferred, struct server, collector.step);
-    struct collector *collector = &server->collector;
-    AUTO(transaction_clear) struct transaction tx = server_begin(server);
-    bool is_complete = collection_step(&collector->collection, &tx);
-    if (server_commit_own(server, &tx, "collecting garbage") < 0 || is_complete) {
-        collection_clear(&collector->collection);
-        timer_set_after(&collector->timer, server->settings.job_gc_interval, on_interval);
-    } else {
-        defer(&collector->step, on_step);
-    }
+    work_for(CONTAINER_OF(deferred, struct server, collector.step), SERVER_SLICE);
 }
 
 static void on_interval(struct timer *timer)
@@ -32,15 +42,14 @@ static void on_interval(struct timer *timer)
     defer(&server->collector.step, on_step);
 }
 
-/* In one go, so that `done` is an ordinary callback of the store, which its caller can cancel. */
 void server_collect(struct server *server, store_done_fn *done, void *context)
 {
-    AUTO(collection_clear) struct collection collection = {0};
-    for (bool is_complete = false; !is_complete;) {
-        AUTO(transaction_clear) struct transaction tx = server_begin(server);
-        is_complete = collection_step(&collection, &tx);
-        server_commit_own(server, &tx, "collecting garbage");
-    }
+    struct collector *collector = &server->collector;
+    timer_stop(&collector->timer);
+    defer_cancel(&collector->step);
+    collection_clear(&collector->collection);
+    collector->collection = (struct collection){0};
+    work_for(server, FORCED_SLICE);
     AUTO(transaction_clear) struct transaction nothing = server_begin(server);
     server_commit(server, &nothing, done, context, NULL);
 }

@@ -4,6 +4,8 @@
 #include "base/log.h"
 
 #define PAUSE_AFTER_FAILURE SECOND
+/* Nodes that cannot reach a server try again within two seconds. */
+#define TIME_TO_REPORT_BACK (5 * SECOND)
 /* The wall clock may be set while a timer runs, so it is read again at least this often. */
 #define CLOCK_RECHECK MINUTE
 
@@ -118,7 +120,7 @@ static void work(struct deferred *deferred)
     while (!timer_is_set(&server->pause) && server->writes_under_way < WRITES_UNDER_WAY_MAX) {
         AUTO(transaction_clear) struct transaction tx = server_begin(server);
         if (!scheduler_step(&server->scheduler, &tx)) {
-            nanos due = scheduler_next_due(tx.state);
+            nanos due = scheduler_next_due(&server->scheduler, tx.state);
             defer_cancel(&server->work);
             if (due == NANOS_NEVER)
                 timer_stop(&server->next_due);
@@ -168,6 +170,20 @@ static void on_durable(struct store_observer *observer, const struct batch *batc
         log_change(change);
 }
 
+/* A record that could not be loaded may have been an allocation, which nothing else would miss. */
+static void repair_jobs(struct server *server)
+{
+    AUTO(free_vec) VEC(const struct listing *) listings = {0};
+    cursor_each (listing, struct listing, state_all(store_pending(server->store), &listings_table))
+        vec_push(&listings, record_ref(listing));
+    vec_each (listing, &listings) {
+        AUTO(transaction_clear) struct transaction tx = server_begin(server);
+        job_repair(&tx, *listing);
+        server_commit_own(server, &tx, "repairing a job");
+        record_unref(*listing);
+    }
+}
+
 struct server *server_start(const struct server_options *options)
 {
     struct server *server = NEW(struct server);
@@ -181,7 +197,10 @@ struct server *server_start(const struct server_options *options)
     };
     type_apply_defaults(&type_server_settings, &server->settings);
     scheduler_open(&server->scheduler, store_pending(server->store));
+    server->scheduler.patient_until = clock_wall() + TIME_TO_REPORT_BACK;
     store_observe(server->store, &server->observer);
+    if (store_damaged(server->store)->len > 0)
+        repair_jobs(server);
     server_watch_nodes(server);
     collector_start(server);
     defer(&server->work, work);

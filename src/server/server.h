@@ -57,7 +57,8 @@ int server_commit(struct server *server, struct transaction *tx, store_done_fn *
 int server_plan(struct server *server, const struct job *job, bool with_diff, struct job_plan *plan,
                 struct error *err);
 
-/* `system gc`: collects all that has ended, whatever its age. `done` is as for server_commit. */
+/* `system gc`: collects all that has ended, whatever its age. `done` is as for server_commit; in a
+ * large cluster the work goes on after it. */
 void server_collect(struct server *server, store_done_fn *done, void *context);
 
 /* The rest is for api/cluster. */

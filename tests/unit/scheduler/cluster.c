@@ -63,7 +63,7 @@ void cluster_wait(struct cluster *cluster, nanos duration)
     nanos end = cluster->now + duration;
     cluster_settle(cluster);
     while (cluster->now < end) {
-        cluster->now = MIN(end, scheduler_next_due(cluster->state));
+        cluster->now = MIN(end, scheduler_next_due(&cluster->scheduler, cluster->state));
         cluster_settle(cluster);
     }
 }

@@ -214,3 +214,16 @@ TEST(an_operator_gives_manual_verdicts)
     assert_true(result.reverted && result.reverted_version == 0);
     assert_layout(&c, "0:v2w 1:v2");
 }
+
+TEST(a_verdict_reached_while_the_servers_were_away_still_counts)
+{
+    AUTO(cluster_clear) struct cluster c = running("auto_revert = true", 1);
+    cluster_submit(&c, release("auto_revert = true", 1, 1));
+    c.now += HOUR;
+    cluster_restart(&c);
+    c.scheduler.patient_until = c.now + 5 * SECOND;
+    cluster_wait(&c, 2 * SECOND);
+    cluster_obey(&c);
+    assert_layout(&c, "0:v1");
+    assert_int_equal(cluster_deployment(&c)->status, DEPLOYMENT_SUCCESSFUL);
+}

@@ -263,3 +263,41 @@ TEST(collection_waits_for_age_and_then_leaves_nothing_of_a_stopped_job)
     for (size_t at = 0; state_table_at(c.state, at); at++)
         assert_int_equal(state_count(c.state, state_table_at(c.state, at)), 0);
 }
+
+TEST(an_allocation_whose_record_was_lost_is_replaced)
+{
+    AUTO(cluster_clear) struct cluster c = one_node();
+    cluster_submit(&c, web_job("", "count = 2", "", 0));
+    cluster_obey(&c);
+    size_t batches = c.batches;
+    CLUSTER_DO(&c, (job_repair(&tx, cluster_listing(&c, "web")), 0));
+    assert_int_equal(c.batches, batches);
+
+    state_swap(c.state, &allocations_table, cluster_instance(&c, 0), NULL);
+    cluster_restart(&c);
+    CLUSTER_DO(&c, (job_repair(&tx, cluster_listing(&c, "web")), 0));
+    assert_string_equal(cluster_layout(&c, "web"), "0:v0 1:v0");
+    assert_true(summary(&c)->starting == 1 && summary(&c)->running == 1);
+}
+
+TEST(what_is_too_large_to_store_holds_up_nothing_else)
+{
+    AUTO(cluster_clear) struct cluster c = one_node();
+    AUTO(buf_clear) struct buf huge = {0};
+    buf_add_repeated(&huge, 'x', 700 * 1024);
+    /* The reason for the failure repeats the value, in two evaluations. */
+    AUTO(free_text)
+    char *constraint = text_format("constraint {\n attribute = \"a\"\n value = \"%s\"\n}", huge.data);
+    const struct evaluation *evaluation = cluster_submit(&c, web_job(constraint, "", "", 0));
+    assert_int_equal(evaluation->status, EVALUATION_FAILED);
+    assert_contains(evaluation->status_description, "split the job");
+
+    cluster_submit(&c, web_job("", "", "", 0));
+    struct allocation_report report = {.id = text_dup(cluster_instance(&c, 0)->id),
+                                       .client_status = CLIENT_RUNNING};
+    for (int i = 0; i < 3; i++)
+        task_state_add_event(map_put(&report.task_states, "t"), "Driver", c.now, i < 2 ? huge.data : "short");
+    CLUSTER_DO(&c, (node_report(&tx, cluster_instance(&c, 0)->node_id, &report), 0));
+    assert_int_equal(map_find(&cluster_instance(&c, 0)->task_states, "t")->events.len, 1);
+    type_clear(&type_allocation_report, &report);
+}
