@@ -192,7 +192,7 @@ static pid_t start_process(struct kept_command *command, struct keeper_message *
 {
     const struct kept_run *run = dict_get(&kept_runs.by_key, text_or_empty(request->run));
     if (!run || run->state != KEPT_RUNNING)
-        return error_set(err, "the task is not running");
+        return error_of_kind(err, ERROR_UNAVAILABLE, "the task is not running");
     if (request->launch.argv.len == 0)
         return error_of_kind(err, ERROR_INVALID, "no command was given");
 

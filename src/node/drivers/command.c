@@ -76,7 +76,7 @@ static void on_timeout(struct timer *timer)
 struct command *driver_command(struct run *run, const struct command_request *request,
                                const struct command_observer *observer, void *context)
 {
-    static const struct error not_running = {.message = "the task is not running"};
+    static const struct error not_running = {ERROR_UNAVAILABLE, .message = "the task is not running"};
     struct command *command =
         run->started && run->observer ? run->driver->command(run, request) : command_refused(&not_running);
     command->observer = observer;
