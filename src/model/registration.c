@@ -88,10 +88,10 @@ static const struct field path_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_path = STRUCT_TYPE(struct registration_path, path_fields);
+const struct type type_registration_path = STRUCT_TYPE(struct registration_path, path_fields);
 
 static const struct field expose_fields[] = {
-    {"Paths", NULL, LIST_OF(&type_path), offsetof(struct registration_expose, paths),
+    {"Paths", NULL, LIST_OF(&type_registration_path), offsetof(struct registration_expose, paths),
      .flags = FIELD_OMIT_EMPTY},
     {0},
 };

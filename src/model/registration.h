@@ -150,9 +150,9 @@ struct registration_list {
     VEC_OF(struct registration);
 };
 
-extern const struct type type_registration_list, type_health_status, type_health_kind, type_health_definition,
-    type_health_check, type_tagged_address, type_registration_weights, type_registration_proxy,
-    type_registration_connect, type_registration;
+extern const struct type type_registration_list, type_registration_path, type_health_status, type_health_kind,
+    type_health_definition, type_health_check, type_tagged_address, type_registration_weights,
+    type_registration_proxy, type_registration_connect, type_registration;
 
 DEFINE_CLEAR(registration_clear, struct registration, type_registration)
 DEFINE_CLEAR(registration_list_clear, struct registration_list, type_registration_list)

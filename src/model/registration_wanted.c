@@ -331,20 +331,39 @@ static void add_entry(const struct derivation *from, struct wanted_entries *out)
     };
 }
 
+static void add_declared(const struct allocation_view *view, const struct task_view *task,
+                         const struct task_env *env, const struct service *declared,
+                         struct wanted_entries *out)
+{
+    AUTO(service_clear) struct service service = {0};
+    type_copy(&type_service, &service, declared);
+    task_env_expand_fields(env, &type_service, &service);
+    add_entry(&(struct derivation){view, task, declared, &service}, out);
+}
+
 static void add_entries(const struct allocation_view *view, const struct task_view *task,
                         const struct services *services, struct wanted_entries *out)
 {
     if (services->len == 0)
         return;
     AUTO(task_env_clear) struct task_env env = view->environment(view->context, task ? task->task : NULL);
-    vec_each (declared, services) {
-        if (!task && !group_service_is_due(view, declared))
-            continue;
-        AUTO(service_clear) struct service service = {0};
-        type_copy(&type_service, &service, declared);
-        task_env_expand_fields(&env, &type_service, &service);
-        add_entry(&(struct derivation){view, task, declared, &service}, out);
-    }
+    vec_each (declared, services)
+        if (task || group_service_is_due(view, declared))
+            add_declared(view, task, &env, declared, out);
+}
+
+bool registration_derive_for_sidecar(const struct allocation_view *view, const struct task *task,
+                                     struct wanted_entries *out)
+{
+    const char *name = text_after(task->kind, CONNECT_PROXY_KIND);
+    const struct task_group *group = job_find_group(view->allocation->job, view->allocation->task_group);
+    if (!name || !group)
+        return false;
+    AUTO(task_env_clear) struct task_env env = view->environment(view->context, NULL);
+    vec_each (declared, &group->services)
+        if (out->entries.len == 0 && text_equal(declared->name, name) && service_sidecar(declared))
+            add_declared(view, NULL, &env, declared, out);
+    return out->entries.len > 0;
 }
 
 void registration_derive(const struct allocation_view *view, struct wanted_entries *out)

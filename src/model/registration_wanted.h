@@ -37,6 +37,11 @@ struct wanted_entries {
 
 void registration_derive(const struct allocation_view *view, struct wanted_entries *out);
 
+/* The entry of the service whose sidecar that task is, whether or not it is due: a sidecar starts before
+ * its service and stops after it. False when the task is no sidecar, or the entry has a problem. */
+bool registration_derive_for_sidecar(const struct allocation_view *view, const struct task *task,
+                                     struct wanted_entries *out);
+
 /* The check that roles.items[at] belongs to. */
 struct health_check *wanted_entry_check(const struct wanted_entry *entry, size_t at);
 void wanted_entry_clear(struct wanted_entry *entry);

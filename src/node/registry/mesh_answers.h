@@ -1,0 +1,17 @@
+/* Reading Consul's Connect answers into a sidecar's settings. An answer that is NULL, or cannot be read,
+ * leaves its part unknown. */
+#pragma once
+
+#include "model/mesh_feed.h"
+
+/* From agent/connect/ca/roots and agent/connect/ca/leaf. */
+void mesh_read_identity(const struct buf *roots, const struct buf *leaf, struct mesh_identity *out);
+/* From connect/intentions/match. They are known only if a wildcard leaves nothing to the default. */
+bool mesh_read_intentions(const struct buf *answer, const char *service, struct mesh_intentions *out);
+/* From health/connect. */
+void mesh_read_instances(const struct buf *answer, struct mesh_instances *out);
+
+/* Consul tells its default only by applying it. The first makes a body for agent/connect/authorize that
+ * no intention should match; the second reads the reply, and is false if one did. */
+char *mesh_default_question(const struct buf *roots, const char *service);
+bool mesh_read_default(const struct buf *answer, bool *allows);
