@@ -18,10 +18,14 @@ MS_BIND = 0x1000
 def test_a_crash_of_the_agent_is_invisible(muster, registry, app, tmp_path):
     muster.start(registry.config)
     go = tmp_path / "go"
-    muster.run(job(HTTP_PORT, checked_service(), task("web", app.driver(*LISTEN, "--tick", 0.01)), name="web"))
+    muster.run(
+        job(HTTP_PORT, checked_service(), task("web", app.driver(*LISTEN, "--tick", 0.01)), name="web")
+    )
     muster.run(job(task("done", app.driver("--exit-after", 0)), name="done", kind="batch"))
     waiter = shell(f"until [ -e {go} ]; do sleep .1; done; rm {go}; exit 7")
-    muster.run(job(NO_RESCHEDULE, block("restart", attempts=0), task("late", waiter), name="late", kind="batch"))
+    muster.run(
+        job(NO_RESCHEDULE, block("restart", attempts=0), task("late", waiter), name="late", kind="batch")
+    )
     (web,), (late,) = muster.wait_for_allocations("web"), muster.wait_for_allocations("late")
     muster.wait_for_allocations("done", status="complete")
     watcher = registry.watch("web")
@@ -98,7 +102,9 @@ def test_a_damaged_record_costs_only_itself(muster, app, damage):
     pids = {event.allocation: event.pid for event in app.events("start")}
     assert muster.stop() == 0
     with closing(sqlite3.connect(muster.data_dir / "client/node.db")) as database, database:
-        changed = database.execute(f"UPDATE records SET value = {damage} WHERE key = ?", [f"allocations/{hurt['ID']}"])
+        changed = database.execute(
+            f"UPDATE records SET value = {damage} WHERE key = ?", [f"allocations/{hurt['ID']}"]
+        )
         assert changed.rowcount == 1
 
     muster.restart()
@@ -126,6 +132,9 @@ def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_pa
     mount(str(tmp_path / "boot"), "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
 
     muster.restart()
-    assert "The machine was restarted" in muster.wait_for_event(allocation, "web", "Restarting")["DisplayMessage"]
+    assert (
+        "The machine was restarted"
+        in muster.wait_for_event(allocation, "web", "Restarting")["DisplayMessage"]
+    )
     assert app.wait_for("start", 2, "web").allocation == allocation["ID"]
     assert len(app.events("start", "done")) == 1

@@ -19,7 +19,9 @@ def cli(muster):
 
 
 def test_logs_are_read_tailed_and_followed_over_rotations(muster, cli, tmp_path):
-    script = f"seq 300; echo oops >&2; until [ -e {tmp_path}/go ]; do sleep .1; done; seq 301 400000; sleep 1000"
+    script = (
+        f"seq 300; echo oops >&2; until [ -e {tmp_path}/go ]; do sleep .1; done; seq 301 400000; sleep 1000"
+    )
     muster.run(job(task("web", shell(script), block("logs", max_file_size=1))))
     (allocation,) = muster.wait_for_allocations("job")
     numbers = [f"{number}\n" for number in range(1, 400001)]
@@ -29,7 +31,9 @@ def test_logs_are_read_tailed_and_followed_over_rotations(muster, cli, tmp_path)
 
     wait_for(lambda: logs("-stderr") == "oops\n" and logs() == "".join(numbers[:300]), "the first lines")
     assert logs("-tail", "-c", "8") == "299\n300\n"
-    follower = Process("follower", [cli.program, "alloc", "logs", "-f", "-stdout", allocation["ID"]], cli.cli_env)
+    follower = Process(
+        "follower", [cli.program, "alloc", "logs", "-f", "-stdout", allocation["ID"]], cli.cli_env
+    )
     wait_for(lambda: follower.log.endswith("300\n"), "the follower to catch up")
     (tmp_path / "go").touch()
     wait_for(lambda: follower.log.endswith("400000\n"), "the last line")
@@ -57,11 +61,18 @@ def test_files_are_served_from_the_allocation_only(muster, cli, tmp_path):
     assert "text/plain" in fs("web/local/greeting", "-stat").stdout
     assert "no such file" in fs("web/nothing", check=False).stderr
 
-    refusals = {"web/secrets/key": 403, "web/local/alias": 403, "web/local/escape": 403, "web/local/pipe": 400}
+    refusals = {
+        "web/secrets/key": 403,
+        "web/local/alias": 403,
+        "web/local/escape": 403,
+        "web/local/pipe": 400,
+    }
     for path, status in (refusals | {"../../client/identity.json": 403, "web": 400}).items():
         assert muster.api.request("GET", f"/v1/client/fs/cat/{allocation['ID']}?path={path}").status == status
 
-    follower = Process("follower", [cli.program, "alloc", "fs", "-f", allocation["ID"], "web/local/greeting"], cli.cli_env)
+    follower = Process(
+        "follower", [cli.program, "alloc", "fs", "-f", allocation["ID"], "web/local/greeting"], cli.cli_env
+    )
     wait_for(lambda: follower.log == "hello\n")
     with (local / "greeting").open("a") as file:
         file.write("again\n")
@@ -73,7 +84,9 @@ def test_commands_run_in_the_task(muster, cli, app):
     (allocation,) = muster.wait_for_allocations("job")
     command = ("alloc", "exec", allocation["ID"])
 
-    result = cli.cli(*command, "/bin/sh", "-c", "cat; echo $COLOUR >&2; exit 4", stdin="x" * 300000, check=False)
+    result = cli.cli(
+        *command, "/bin/sh", "-c", "cat; echo $COLOUR >&2; exit 4", stdin="x" * 300000, check=False
+    )
     assert (result.returncode, result.stdout, result.stderr) == (4, "x" * 300000, "blue\n")
     assert "/no/such" in cli.cli(*command, "/no/such", check=False).stderr
 
@@ -82,7 +95,12 @@ def test_commands_run_in_the_task(muster, cli, app):
     script = 'until [ "$(stty size)" = "31 99" ]; do sleep .1; done; tty'
     environment = os.environ | cli.cli_env
     subprocess.run(
-        [cli.program, *command, "/bin/sh", "-c", script], stdin=theirs, stdout=theirs, env=environment, timeout=60, check=True
+        [cli.program, *command, "/bin/sh", "-c", script],
+        stdin=theirs,
+        stdout=theirs,
+        env=environment,
+        timeout=60,
+        check=True,
     )
     assert b"/dev/pts/" in os.read(ours, 1000)
 
@@ -102,7 +120,11 @@ def test_signals_checks_and_usage(muster, cli, app):
     wait_for(lambda: "success" in cli.cli("alloc", "checks", allocation["ID"]).stdout, "a passing check")
 
     usage = muster.api.get(f"/v1/client/allocation/{allocation['ID']}/stats")
-    assert usage["ResourceUsage"]["MemoryStats"]["RSS"] == usage["Tasks"]["web"]["ResourceUsage"]["MemoryStats"]["RSS"] > 0
+    assert (
+        usage["ResourceUsage"]["MemoryStats"]["RSS"]
+        == usage["Tasks"]["web"]["ResourceUsage"]["MemoryStats"]["RSS"]
+        > 0
+    )
     assert "Memory Stats" in cli.cli("alloc", "status", "-stats", allocation["ID"]).stdout
     assert "cpu0" in cli.cli("node", "status", "-stats", "-self").stdout
 

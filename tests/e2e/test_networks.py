@@ -34,13 +34,19 @@ def traces(agent):
     return [
         *Path("/run/netns").glob("*"),
         *(name for _, name in socket.if_nameindex() if name.startswith("veth")),
-        *(path for path in agent.data_dir.glob("client/cni/*/*") if path.name[0].isdigit() or ":" in path.name),
+        *(
+            path
+            for path in agent.data_dir.glob("client/cni/*/*")
+            if path.name[0].isdigit() or ":" in path.name
+        ),
         *(rule for rule in rules if "id: " in rule or "8123" in rule or "/32 " in rule or "/128 " in rule),
     ]
 
 
 def fetch(host, port):
-    return wait_for(lambda: Api(f"http://{host}:{port}").request("GET", "/", timeout=2).text, f"{host}:{port}")
+    return wait_for(
+        lambda: Api(f"http://{host}:{port}").request("GET", "/", timeout=2).text, f"{host}:{port}"
+    )
 
 
 def test_a_bridged_group_is_reached_and_leaves_nothing(muster, registry, app):
@@ -54,7 +60,9 @@ def test_a_bridged_group_is_reached_and_leaves_nothing(muster, registry, app):
     (mapped,), (direct,) = registry.wait_for_instances("web"), registry.wait_for_instances("inside")
     assert (mapped["Service"]["Address"], mapped["Service"]["Port"]) == ("127.0.0.1", 8123)
     assert (direct["Service"]["Address"], direct["Service"]["Port"]) == ("172.26.80.2", 80)
-    assert fetch("127.0.0.1", 8123) == fetch("172.26.80.2", 80) == fetch("[fd00:1::2]", 80) == allocation["ID"]
+    assert (
+        fetch("127.0.0.1", 8123) == fetch("172.26.80.2", 80) == fetch("[fd00:1::2]", 80) == allocation["ID"]
+    )
     wait_for(lambda: "172.26.80.2/20" in muster.task_log(allocation, "neighbour"), "the same namespace")
 
     muster.restart()
@@ -66,7 +74,10 @@ def test_a_bridged_group_is_reached_and_leaves_nothing(muster, registry, app):
 
 def operator_network(directory, *more_plugins):
     addressing = {"type": "host-local", "subnet": "10.99.0.0/24", "dataDir": str(directory / "leases")}
-    plugins = [{"type": "ptp", "ipMasq": True, "ipam": addressing}, {"type": "portmap", "capabilities": {"portMappings": True}}]
+    plugins = [
+        {"type": "ptp", "ipMasq": True, "ipam": addressing},
+        {"type": "portmap", "capabilities": {"portMappings": True}},
+    ]
     listing = {"cniVersion": "1.0.0", "name": "mine", "plugins": [*plugins, *more_plugins]}
     (directory / "mine.conflist").write_text(json.dumps(listing))
     return block("client", cni_config_dir=str(directory), cni_path=f"/usr/lib/cni:{directory}")
@@ -78,12 +89,19 @@ def install_plugin(directory, script):
 
 
 def test_a_set_up_that_fails_or_is_interrupted_leaks_nothing(muster, app, tmp_path):
-    install_plugin(tmp_path, "echo '{\"msg\": \"no room\"}'; exit 1")
+    install_plugin(tmp_path, 'echo \'{"msg": "no room"}\'; exit 1')
     muster.start(operator_network(tmp_path, {"type": "last"}))
-    group = (network("cni/mine"), NO_RESCHEDULE, block("restart", attempts=1, delay="100ms"), task("web", app.driver(*LISTEN)))
+    group = (
+        network("cni/mine"),
+        NO_RESCHEDULE,
+        block("restart", attempts=1, delay="100ms"),
+        task("web", app.driver(*LISTEN)),
+    )
     muster.run(job(*group, name="failing"))
     (failed,) = muster.wait_for_allocations("failing", status="failed")
-    assert 'plugin "last": no room' in muster.wait_for_event(failed, "web", "Setup Failure", 2)["DisplayMessage"]
+    assert (
+        'plugin "last": no room' in muster.wait_for_event(failed, "web", "Setup Failure", 2)["DisplayMessage"]
+    )
     assert traces(muster) == []
 
     install_plugin(tmp_path, f"touch {tmp_path}/reached; sleep 1000")
@@ -123,7 +141,10 @@ def test_absent_plugins_and_a_taken_port_are_named(muster, app, tmp_path):
 def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     docker.images.publish("box")
     muster.start()
-    settings = ('hostname = "web-${NOMAD_ALLOC_INDEX}"', block("dns", servers=["10.0.0.53"], searches=["example"]))
+    settings = (
+        'hostname = "web-${NOMAD_ALLOC_INDEX}"',
+        block("dns", servers=["10.0.0.53"], searches=["example"]),
+    )
     script = "until busybox wget -qO- 127.0.0.1:80; do sleep .1; done; echo; cat /etc/resolv.conf; hostname; sleep 1000"
     muster.run(
         job(

@@ -66,7 +66,9 @@ def test_a_failing_check_is_named_unless_it_does_not_count(muster, registry, app
 
 def test_crashes_of_the_agent_do_not_restart_the_healthy_time(muster, registry, app):
     muster.start(registry.config)
-    muster.run(job(HTTP_PORT, update(min_healthy_time="6s"), checked_service(), task("web", app.driver(*LISTEN))))
+    muster.run(
+        job(HTTP_PORT, update(min_healthy_time="6s"), checked_service(), task("web", app.driver(*LISTEN)))
+    )
     registry.wait_for_instances("web")
 
     def judged_despite_a_crash():
@@ -81,7 +83,9 @@ def test_crashes_of_the_agent_do_not_restart_the_healthy_time(muster, registry, 
 
 def test_a_canary_that_cannot_start_is_reverted(muster, registry, app):
     muster.start(registry.config)
-    policy = update(canary=1, auto_revert=True, auto_promote=True, healthy_deadline="8s", progress_deadline="9s")
+    policy = update(
+        canary=1, auto_revert=True, auto_promote=True, healthy_deadline="8s", progress_deadline="9s"
+    )
     muster.run(job(HTTP_PORT, policy, checked_service(), task("web", app.driver(*LISTEN))))
     wait_for(lambda: muster.api.get("/v1/job/job")["Stable"], "a stable version")
     watcher = registry.watch("web")

@@ -42,7 +42,9 @@ def test_tasks_see_the_variables_that_nomad_gives(muster, nomad):
     script = "echo ARGUMENT=${NOMAD_ALLOC_INDEX}.${attr.kernel.name}; env"
     hcl = job(PORTS, task("one", shell(script), ENV, OLD_PORT), task("two", shell("env")), kind="batch")
     for agent in (muster, nomad):
-        agent.start('name = "n1"', 'client {\n meta {\n rack = "r1"\n }\n}', env={"CONSUL_HTTP_TOKEN": "hidden"})
+        agent.start(
+            'name = "n1"', 'client {\n meta {\n rack = "r1"\n }\n}', env={"CONSUL_HTTP_TOKEN": "hidden"}
+        )
         agent.run(hcl)
         for name in ("one", "two"):
             allocation, variables = environment_of(agent, name)
@@ -107,7 +109,12 @@ def test_failures_use_up_restarts_and_then_reschedules(muster, app):
         "Exit Code: 3",
         'Exceeded allowed attempts 2 in interval 1h0m0s and mode is "fail"',
     ]
-    assert event_types(muster, first, "sibling")[-4:] == ["Sibling Task Failed", "Killing", "Terminated", "Killed"]
+    assert event_types(muster, first, "sibling")[-4:] == [
+        "Sibling Task Failed",
+        "Killing",
+        "Terminated",
+        "Killed",
+    ]
     assert not muster.task_state(first, "sibling")["Failed"]
 
 
