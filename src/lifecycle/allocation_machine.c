@@ -381,6 +381,12 @@ bool allocation_machine_is_withdrawn(const struct allocation_machine *machine)
     return machine->stage > STAGE_RUNNING;
 }
 
+bool allocation_machine_task_is_withdrawn(const struct allocation_machine *machine, size_t task)
+{
+    return machine->stage == STAGE_RESTARTING || machine->stage == STAGE_STOPPING ||
+           task_machine_is_stopping(&machine->tasks.items[task]);
+}
+
 size_t allocation_machine_failed_task(const struct allocation_machine *machine)
 {
     for (size_t i = 0; i < machine->tasks.len; i++)

@@ -42,6 +42,9 @@ nanos allocation_machine_deadline(const struct allocation_machine *machine);
 bool allocation_machine_awaits_withdrawal(const struct allocation_machine *machine);
 /* Whether the group's own services must go. */
 bool allocation_machine_is_withdrawn(const struct allocation_machine *machine);
+/* Whether that task's must. When the group goes down all go at once, since a sidecar that is still listed
+ * would take traffic for a task that has stopped. */
+bool allocation_machine_task_is_withdrawn(const struct allocation_machine *machine, size_t task);
 /* The index of the first task that has failed, or NO_TASK. */
 size_t allocation_machine_failed_task(const struct allocation_machine *machine);
 

@@ -120,7 +120,7 @@ static bool describe_task(struct task_runner *task)
     state->failed = machine->failed;
     if (state->state != TASK_DEAD)
         state->finished_at = 0;
-    else if (before != TASK_DEAD)
+    else if (!state->finished_at)
         state->finished_at = clock_wall();
     return state->state != before;
 }
@@ -275,7 +275,7 @@ static struct life_event stop_event(const struct allocation *allocation)
     return (struct life_event){LIFE_ON_STOP, .skip_delay = allocation->desired_transition.no_shutdown_delay};
 }
 
-/* The servers saw it run here, so the node's record was damaged or removed. Its processes were ended at
+/* It has been here before, and the node's record was damaged or removed. Its processes were ended at
  * restore, as nobody's. A service can simply start again; batch work may have been done already. */
 static void resume_without_record(struct allocation_runner *runner)
 {
@@ -306,7 +306,7 @@ struct allocation_runner *allocation_runner_new(struct node_context *node,
         task_runner_event(task, "Received", "Task received by client");
     if (allocation_is_terminal(allocation))
         allocation_runner_step(runner, stop_event(allocation));
-    else if (allocation->client_status != CLIENT_PENDING)
+    else if (allocation->client_status != CLIENT_PENDING || records_were_damaged(node->store, allocation->id))
         resume_without_record(runner);
     else
         allocation_runner_step(runner, (struct life_event){LIFE_ON_RESUME});
@@ -352,7 +352,7 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
         return;
 
     const struct allocation *known = runner->state->allocation;
-    if (allocation->alloc_modify_index > known->alloc_modify_index && has_same_tasks(runner, allocation)) {
+    if (allocation->alloc_modify_index != known->alloc_modify_index && has_same_tasks(runner, allocation)) {
         record_assign(&runner->state->allocation, allocation);
         allocation_health_update(runner);
         allocation_runner_changed(runner);

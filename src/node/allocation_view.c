@@ -59,14 +59,15 @@ void allocation_view_show(struct allocation_runner *runner)
     };
     vec_each (task, &runner->tasks) {
         const struct task_machine *machine = task_runner_machine(task);
-        vec_push(&view.tasks, (struct task_view){
-                                  .task = task_runner_task(task),
-                                  .running = machine->alive,
-                                  .withdrawn = task_machine_is_stopping(machine),
-                                  .finished = machine->phase == PHASE_DEAD,
-                                  .started_at = machine->started_at,
-                                  .network = map_find(&state->driver_networks, machine->name),
-                              });
+        vec_push(&view.tasks,
+                 (struct task_view){
+                     .task = task_runner_task(task),
+                     .running = machine->alive,
+                     .withdrawn = allocation_machine_task_is_withdrawn(&state->machine, task->index),
+                     .finished = machine->phase == PHASE_DEAD,
+                     .started_at = machine->started_at,
+                     .network = map_find(&state->driver_networks, machine->name),
+                 });
     }
     services_show(runner->services, &view);
     vec_clear(&view.tasks);

@@ -123,6 +123,11 @@ static void on_plugin_ended(struct subprocess_result *result, void *context)
     run_next(job);
 }
 
+static const char *version_of(const struct value *plan)
+{
+    return text_or(value_get_string(plan, "cniVersion"), "0.4.0");
+}
+
 static int start_plugin(struct cni_job *job, const struct value *plugin, struct error *err)
 {
     AUTO(free_text) char *program = cni_find_plugin(job->config, value_get_string(plugin, "type"), err);
@@ -130,8 +135,7 @@ static int start_plugin(struct cni_job *job, const struct value *plugin, struct 
         return -1;
     AUTO(value_clear) struct value input = value_copy(plugin);
     value_set(&input, "name", value_of_string(value_get_string(&job->plan, "name")));
-    value_set(&input, "cniVersion",
-              value_of_string(text_or(value_get_string(&job->plan, "cniVersion"), "0.4.0")));
+    value_set(&input, "cniVersion", value_of_string(version_of(&job->plan)));
     struct value previous = {0};
     if (cni_parse(job->result, &previous, err) == 0)
         value_set(&input, "prevResult", previous);
@@ -259,4 +263,28 @@ void cni_read_result(const char *result, struct network_status *out)
     }
     text_set(&out->interface_name, INTERFACE);
     text_set(&out->address, ip_text(&best).text);
+}
+
+char *cni_make_result(const char *plan, const struct strlist *addresses)
+{
+    AUTO(value_clear) struct value list = {0};
+    struct error ignored;
+    cni_parse(plan, &list, &ignored);
+
+    struct buf result = {0};
+    struct json_writer json = {.out = &result};
+    json_begin_object(&json);
+    json_string(json_key(&json, "cniVersion"), version_of(&list));
+    json_begin_array(json_key(&json, "ips"));
+    vec_each (address, addresses) {
+        bool is_v6 = strchr(*address, ':');
+        AUTO(free_text) char *range = text_format("%s/%d", *address, is_v6 ? 128 : 32);
+        json_begin_object(&json);
+        json_string(json_key(&json, "version"), is_v6 ? "6" : "4");
+        json_string(json_key(&json, "address"), range);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    return buf_take(&result);
 }

@@ -39,3 +39,6 @@ void cni_cancel(struct cni_job *job);
 
 /* The interface and the address that a result gives the allocation: IPv4, if it has both kinds. */
 void cni_read_result(const char *result, struct network_status *out);
+/* A result that gives these addresses, for a removal when the real one was never stored. Without one,
+ * the firewall plugin leaves its rules behind. The caller frees it. */
+char *cni_make_result(const char *plan, const struct strlist *addresses);

@@ -19,6 +19,7 @@ enum {
 struct network_job {
     struct allocation_runner *runner; /* NULL once it is cancelled. */
     bool is_set_up;                   /* Goes on to build, after undoing. */
+    bool is_salvage;                  /* The record was lost, so the plan is made again just to undo it. */
     bool failed;
     struct error error;
     network_done *done;
@@ -38,6 +39,7 @@ struct network_job {
     const struct allocation *allocation;
     char *path, *source, *plan;
     struct strmap arguments;
+    struct strlist addresses;
     bool task_failed;
     struct error task_error;
 };
@@ -70,6 +72,7 @@ void network_job_cancel(struct network_job *job)
         return;
     record_unref(job->allocation);
     strmap_clear(&job->arguments);
+    strlist_clear(&job->addresses);
     free(job->path);
     free(job->source);
     free(job->plan);
@@ -161,10 +164,28 @@ static void on_plugins_undone(void *context, const char *result UNUSED, const st
     on_worker(job, remove_namespace, on_namespace_removed);
 }
 
+static int find_addresses(struct network_job *job, struct error *err)
+{
+    return namespace_list_addresses(job->path, &job->addresses, err);
+}
+
+/* Where there is no namespace, there is no address. */
+static void on_addresses_found(struct network_job *job, const struct error *err UNUSED)
+{
+    struct group_network *network = &job->runner->state->network;
+    if (job->addresses.len)
+        text_replace(&network->result, cni_make_result(network->configuration, &job->addresses));
+    strlist_clear(&job->addresses);
+    run_plugins(job, true, on_plugins_undone);
+}
+
 static void undo(struct network_job *job)
 {
-    if (text_is_empty(job->runner->state->network.configuration))
+    const struct group_network *network = &job->runner->state->network;
+    if (text_is_empty(network->configuration))
         on_worker(job, remove_namespace, on_namespace_removed);
+    else if (text_is_empty(network->result))
+        on_worker(job, find_addresses, on_addresses_found);
     else
         run_plugins(job, true, on_plugins_undone);
 }
@@ -228,6 +249,11 @@ static void on_plan_stored(void *context, uint64_t index UNUSED, const struct er
     struct network_job *job = context;
     if (gives_up(job, err))
         return;
+    if (job->is_salvage) {
+        job->is_salvage = false;
+        undo(job);
+        return;
+    }
     if (!has_docker_task(job->runner)) {
         on_worker(job, create_namespace, on_namespace_created);
         return;
@@ -274,7 +300,7 @@ static int make_plan(struct network_job *job, struct error *err)
         if (check_port_is_free(port, err) < 0)
             return -1;
     struct cni_wish wish = {text_after(mode, "cni/"), ports, &job->arguments, job->node->state_dir};
-    job->plan = cni_plan(job->node->options.config, &wish, err);
+    text_replace(&job->plan, cni_plan(job->node->options.config, &wish, err));
     return job->plan ? 0 : -1;
 }
 
@@ -289,36 +315,36 @@ static void build(struct network_job *job)
     on_worker(job, make_plan, on_planned);
 }
 
-static struct network_job *create(struct allocation_runner *runner, network_done *done, void *context)
+static struct network_job *begin(struct allocation_runner *runner, bool is_set_up, network_done *done,
+                                 void *context)
 {
+    if (group_network_mode(allocation_runner_group(runner)) == NETWORK_HOST)
+        return NULL;
     struct network_job *job = NEW(struct network_job);
     *job = (struct network_job){.runner = runner,
+                                .is_set_up = is_set_up,
                                 .done = done,
                                 .context = context,
                                 .node = runner->node,
                                 .allocation = record_ref(runner->state->allocation),
                                 .path = namespace_path_for(runner->state->report.id)};
+    job->is_salvage = text_is_empty(runner->state->network.namespace_path) && namespace_exists(job->path);
+    if (job->is_salvage)
+        build(job);
+    else
+        undo(job);
     return job;
 }
 
 struct network_job *group_network_set_up(struct allocation_runner *runner, network_done *done, void *context)
 {
-    if (group_network_mode(allocation_runner_group(runner)) == NETWORK_HOST)
-        return NULL;
-    struct network_job *job = create(runner, done, context);
-    job->is_set_up = true;
-    undo(job);
-    return job;
+    return begin(runner, true, done, context);
 }
 
 struct network_job *group_network_tear_down(struct allocation_runner *runner, network_done *done,
                                             void *context)
 {
-    if (text_is_empty(runner->state->network.namespace_path))
-        return NULL;
-    struct network_job *job = create(runner, done, context);
-    undo(job);
-    return job;
+    return begin(runner, false, done, context);
 }
 
 void group_network_offer(struct node *node, const struct node_config *config)

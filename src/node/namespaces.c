@@ -1,9 +1,11 @@
 #include "node/namespaces.h"
 
+#include "base/address.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <linux/magic.h>
 #include <net/if.h>
 #include <pthread.h>
@@ -39,17 +41,55 @@ static int enter_new_namespace(const char *path, struct error *err)
     return bind_namespace("/proc/thread-self/ns/net", path, err);
 }
 
-struct creation {
+/* A visit is made by a thread that then ends, so that no worker can be left in the wrong namespace. */
+struct visit {
+    int (*task)(const struct visit *visit);
     const char *path;
+    struct strlist *addresses;
     struct error *err;
     int result;
 };
 
-static void *create_on_thread(void *argument)
+static void *run_visit(void *argument)
 {
-    struct creation *creation = argument;
-    creation->result = enter_new_namespace(creation->path, creation->err);
+    struct visit *visit = argument;
+    visit->result = visit->task(visit);
     return NULL;
+}
+
+static int pay_visit(struct visit visit)
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, run_visit, &visit);
+    if (errno)
+        return error_errno(visit.err, "start a thread");
+    pthread_join(thread, NULL);
+    return visit.result;
+}
+
+static int create_new(const struct visit *visit)
+{
+    return enter_new_namespace(visit->path, visit->err);
+}
+
+static int list_addresses(const struct visit *visit)
+{
+    AUTO(close_fd) int namespace = open(visit->path, O_RDONLY | O_CLOEXEC);
+    struct ifaddrs *all;
+    if (namespace < 0 || setns(namespace, CLONE_NEWNET) < 0 || getifaddrs(&all) < 0)
+        return error_errno(visit->err, "list the addresses in \"%s\"", visit->path);
+    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+        struct ip ip;
+        if (one->ifa_addr && ip_from_sockaddr(one->ifa_addr, &ip, NULL) && !ip_is_loopback(&ip))
+            strlist_add(visit->addresses, ip_text(&ip).text);
+    }
+    freeifaddrs(all);
+    return 0;
+}
+
+int namespace_list_addresses(const char *path, struct strlist *addresses, struct error *err)
+{
+    return pay_visit((struct visit){list_addresses, path, addresses, err});
 }
 
 int namespace_create(const char *path, const char *source, struct error *err)
@@ -59,16 +99,8 @@ int namespace_create(const char *path, const char *source, struct error *err)
     AUTO(close_fd) int mount_point = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0444);
     if (mount_point < 0)
         return error_errno(err, "make \"%s\"", path);
-    if (source)
-        return bind_namespace(source, path, err);
-
-    /* On a thread that then ends, so that no worker can be left in the wrong namespace. */
-    struct creation creation = {path, err, -1};
-    pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, create_on_thread, &creation)))
-        return error_errno(err, "start a thread");
-    pthread_join(thread, NULL);
-    return creation.result;
+    return source ? bind_namespace(source, path, err)
+                  : pay_visit((struct visit){create_new, path, .err = err});
 }
 
 bool namespace_exists(const char *path)

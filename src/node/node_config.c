@@ -1,6 +1,7 @@
 #include "node/node_config.h"
 
 #include "base/address.h"
+#include "model/node.h"
 
 #define AT(member) offsetof(struct reserved_config, member)
 static const struct field reserved_fields[] = {
@@ -140,6 +141,15 @@ static int check_cidr(const char *setting, const char *text, struct error *err)
                          setting, text);
 }
 
+static int check_ports(const char *text, struct error *err)
+{
+    AUTO(free_vec) struct port_ranges ranges = {0};
+    if (port_ranges_parse(text, &ranges))
+        return 0;
+    return error_of_kind(err, ERROR_INVALID,
+                         "client: reserved_ports \"%s\" is not a list such as 22,8000-8100", text);
+}
+
 static int check_amounts(const struct node_config *config, struct error *err)
 {
     const struct type *types[] = {&type_node_config, &type_reserved};
@@ -155,7 +165,7 @@ static int check_amounts(const struct node_config *config, struct error *err)
 
 int node_config_validate(const struct node_config *config, struct error *err)
 {
-    if (check_amounts(config, err) < 0)
+    if (check_amounts(config, err) < 0 || check_ports(config->reserved.ports, err) < 0)
         return -1;
     if (config->min_dynamic_port > config->max_dynamic_port || config->max_dynamic_port > UINT16_MAX)
         return error_of_kind(
@@ -166,7 +176,8 @@ int node_config_validate(const struct node_config *config, struct error *err)
             return error_of_kind(err, ERROR_INVALID, "client: host_volume \"%s\": the path must be absolute",
                                  text_or_empty(volume->name));
     vec_each (network, &config->host_networks)
-        if (check_cidr("the cidr of a host_network", network->cidr, err) < 0)
+        if (check_cidr("the cidr of a host_network", network->cidr, err) < 0 ||
+            check_ports(network->reserved_ports, err) < 0)
             return -1;
     if (check_cidr("bridge_network_subnet", config->bridge_network_subnet, err) < 0)
         return -1;

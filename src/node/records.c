@@ -104,7 +104,8 @@ uint64_t records_save(struct store *store, const struct allocation_record *recor
     AUTO(unref_record) const struct job *former_job = stored_job_of(store, record->report.id);
 
     AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
-    if (!batch_get(&batch, &node_jobs_table, job_key(job)))
+    const struct job *stored = batch_get(&batch, &node_jobs_table, job_key(job));
+    if (!stored || stored->submit_time != job->submit_time)
         batch_put(&batch, &node_jobs_table, (void *)record_ref(job));
     batch_put(&batch, &node_allocations_table, record_edit(record));
     uint64_t index = batch.index;
@@ -125,4 +126,11 @@ void records_delete(struct store *store, const char *allocation_id)
                  batch_get(&batch, &node_allocations_table, KEY(allocation_id)));
     store_commit(store, &batch, NULL, NULL, NULL);
     delete_if_unused(store, job);
+}
+
+bool records_were_damaged(const struct store *store, const char *allocation_id)
+{
+    AUTO(buf_clear) struct buf key = {0};
+    table_key_text(&node_allocations_table, KEY(allocation_id), &key);
+    return strlist_has(store_damaged(store), key.data);
 }

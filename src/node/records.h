@@ -35,3 +35,5 @@ extern const struct table node_jobs_table, node_allocations_table;
 uint64_t records_save(struct store *store, const struct allocation_record *record, store_done_fn *done,
                       void *context, struct error *err);
 void records_delete(struct store *store, const char *allocation_id);
+/* Whether the allocation had a record that could not be read at this start. */
+bool records_were_damaged(const struct store *store, const char *allocation_id);

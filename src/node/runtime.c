@@ -152,7 +152,8 @@ static void take_allocation(struct node_context *node, const struct allocation *
         allocation_runner_update(runner, allocation);
         return;
     }
-    if (allocation_has_ended(allocation))
+    /* One with a damaged record gets a new one, so that its directory has an owner again. */
+    if (allocation_has_ended(allocation) && !records_were_damaged(node->store, id))
         return;
     if (!uuid_is_valid(id) || !allocation->job || !job_find_group(allocation->job, allocation->task_group)) {
         log_error("node", "the servers sent allocation \"%s\" without a valid ID, job or group", id);
@@ -329,10 +330,8 @@ void node_runtime_start(struct node_runtime *runtime)
     timer_set_after(&runtime->confirmation, CONFIRMATION_LIMIT, stop_confirming);
 
     cursor_each (stored, struct allocation_record,
-                 state_all(store_durable(node->store), &node_allocations_table)) {
-        session_know_job(node->session, stored->allocation->job);
+                 state_all(store_durable(node->store), &node_allocations_table))
         dict_put(&node->runners, stored->report.id, allocation_runner_restore(node, stored));
-    }
     drivers_end_unclaimed();
     review_soon(node);
 }

@@ -31,7 +31,7 @@ struct session {
     struct errand presence, poll, status;
 
     uint64_t index;
-    VEC(const struct job *) jobs;
+    VEC(const struct job *) jobs; /* Those in use, which the servers need not send again. */
     struct list waiting, sending; /* Of report slots. */
 };
 
@@ -146,16 +146,12 @@ static const struct job *find_job(const struct session *session, uint64_t index)
     return NULL;
 }
 
-void session_know_job(struct session *session, const struct job *job)
-{
-    if (!find_job(session, job->job_modify_index))
-        vec_push(&session->jobs, record_ref(job));
-}
-
-static void forget_unused_jobs(struct session *session)
+/* Servers that have lost their data count from the beginning again, so with a new start no index may be
+ * taken to mean the job that it once did. */
+static void forget_jobs(struct session *session)
 {
     for (size_t i = session->jobs.len; i-- > 0;)
-        if (session->jobs.items[i]->record.references == 1) {
+        if (session->index == 0 || session->jobs.items[i]->record.references == 1) {
             record_unref(session->jobs.items[i]);
             vec_remove(&session->jobs, i);
         }
@@ -168,7 +164,8 @@ static void on_changes(void *context, void *reply, const struct error *err)
     if (!errand_end(session, &session->poll, err, send_poll))
         return;
     vec_each (job, &changes->jobs)
-        session_know_job(session, *job);
+        if (!find_job(session, (*job)->job_modify_index))
+            vec_push(&session->jobs, record_ref(*job));
     vec_each (item, &changes->allocations) {
         struct allocation *allocation = *item;
         record_assign(&allocation->job, find_job(session, allocation->job_index));
@@ -184,7 +181,7 @@ static void send_poll(struct timer *timer)
     struct session *session = CONTAINER_OF(timer, struct session, poll.timer);
     if (!session->is_registered)
         return;
-    forget_unused_jobs(session);
+    forget_jobs(session);
     struct cluster_poll poll = {.index = session->index};
     vec_each (job, &session->jobs)
         vec_push(&poll.known_jobs, (*job)->job_modify_index);

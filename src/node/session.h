@@ -21,8 +21,6 @@ struct session *session_new(struct server_link *servers, const struct node *self
 /* Accepts NULL. */
 void session_free(struct session *session);
 
-/* The node has this version already, so the servers need not send it. */
-void session_know_job(struct session *session, const struct job *job);
 /* `self` has changed. */
 void session_register_again(struct session *session);
 

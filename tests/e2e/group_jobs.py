@@ -1,6 +1,8 @@
 """Jobs of one group, put together from pieces of HCL."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 NO_RESCHEDULE = "reschedule {\n attempts = 0\n unlimited = false\n}\n"
@@ -48,3 +50,11 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def damage_record(agent, allocation, value="''"):
+    """Stops the agent, and replaces its node's record of the allocation by an SQL expression."""
+    assert agent.stop() == 0
+    with closing(sqlite3.connect(agent.data_dir / "client/node.db")) as database, database:
+        key = f"allocations/{allocation['ID']}"
+        assert database.execute(f"UPDATE records SET value = {value} WHERE key = ?", [key]).rowcount == 1

@@ -1,14 +1,24 @@
 """A crash of the agent, a reboot, and damage to the node's own records."""
 
 import os
+import shutil
 import signal
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
-from group_jobs import HTTP_PORT, LISTEN, NO_RESCHEDULE, block, checked_service, is_alive, job, shell, task
+from group_jobs import (
+    HTTP_PORT,
+    LISTEN,
+    NO_RESCHEDULE,
+    block,
+    checked_service,
+    damage_record,
+    is_alive,
+    job,
+    shell,
+    task,
+)
 from harness import stays, wait_for
 from harness.host import mount
 
@@ -100,12 +110,7 @@ def test_a_damaged_record_costs_only_itself(muster, app, damage):
     hurt, spared = muster.wait_for_allocations("job", 2)
     app.wait_for("start", 2)
     pids = {event.allocation: event.pid for event in app.events("start")}
-    assert muster.stop() == 0
-    with closing(sqlite3.connect(muster.data_dir / "client/node.db")) as database, database:
-        changed = database.execute(
-            f"UPDATE records SET value = {damage} WHERE key = ?", [f"allocations/{hurt['ID']}"]
-        )
-        assert changed.rowcount == 1
+    damage_record(muster, hurt, damage)
 
     muster.restart()
     again = app.wait_for("start", 3)
@@ -138,3 +143,17 @@ def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_pa
     )
     assert app.wait_for("start", 2, "web").allocation == allocation["ID"]
     assert len(app.events("start", "done")) == 1
+
+
+def test_servers_that_lost_their_data_do_not_get_old_jobs_run(muster, app):
+    muster.start()
+    muster.run(job(task("old", app.driver("--exit-delay", 2))))
+    old = app.wait_for("start")
+    assert muster.stop() == 0
+    shutil.rmtree(muster.data_dir / "server")
+
+    muster.restart()
+    muster.run(job(task("new", app.driver())))
+    assert app.wait_for("start", 2).task == "new"
+    wait_for(lambda: not is_alive(old.pid), "the forgotten task to stop")
+    wait_for(lambda: not (muster.data_dir / "alloc" / old.allocation).exists(), "its directory to go")

@@ -44,7 +44,8 @@ def test_logs_are_read_tailed_and_followed_over_rotations(muster, cli, tmp_path)
 def test_files_are_served_from_the_allocation_only(muster, cli, tmp_path):
     (tmp_path / "outside").write_text("private")
     script = (
-        f"echo hello >local/greeting; echo hush >secrets/key; ln -s ../secrets/key local/alias; mkfifo local/pipe;"
+        f"echo hello >local/greeting; echo hush >secrets/key; ln -s ../secrets/key local/alias;"
+        "mkfifo local/pipe;"
         f"ln -s {tmp_path}/outside local/escape; touch local/ready; sleep 1000"
     )
     muster.run(job(task("web", shell(script))))

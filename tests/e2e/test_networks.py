@@ -1,14 +1,14 @@
 """Groups with a network of their own, through Debian's CNI plugins; and their storage."""
 
 import json
-import os
+
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from group_jobs import LISTEN, NO_RESCHEDULE, block, checked_service, job, shell, task
+from group_jobs import LISTEN, NO_RESCHEDULE, block, checked_service, damage_record, job, shell, task
 from harness import Api, Unavailable, wait_for
 
 pytestmark = pytest.mark.root
@@ -53,7 +53,7 @@ def test_a_bridged_group_is_reached_and_leaves_nothing(muster, registry, app):
     Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
     muster.start(registry.config, block("client", bridge_network_subnet_ipv6="fd00:1::/64"))
     inside = block("service", name="inside", port="http", address_mode="alloc")
-    neighbour = task("neighbour", shell("ls /sys/class/net >/dev/null; ip -br address; sleep 1000"))
+    neighbour = task("neighbour", shell("ip -br address; sleep 1000"))
     muster.run(job(network(), checked_service(), inside, task("web", app.driver(*LISTEN)), neighbour))
     (allocation,) = muster.wait_for_allocations("job")
 
@@ -66,7 +66,13 @@ def test_a_bridged_group_is_reached_and_leaves_nothing(muster, registry, app):
     wait_for(lambda: "172.26.80.2/20" in muster.task_log(allocation, "neighbour"), "the same namespace")
 
     muster.restart()
-    assert fetch("127.0.0.1", 8123) == allocation["ID"] and len(traces(muster)) > 5
+    assert fetch("127.0.0.1", 8123) == allocation["ID"] and len(before := traces(muster)) > 5
+
+    damage_record(muster, allocation)
+    muster.restart()
+    app.wait_for("listen", 2)
+    assert fetch("127.0.0.1", 8123) == allocation["ID"] and len(traces(muster)) == len(before)
+
     muster.stop_job("job")
     muster.wait_for_allocations("job", status="complete")
     assert traces(muster) == []
@@ -76,6 +82,7 @@ def operator_network(directory, *more_plugins):
     addressing = {"type": "host-local", "subnet": "10.99.0.0/24", "dataDir": str(directory / "leases")}
     plugins = [
         {"type": "ptp", "ipMasq": True, "ipam": addressing},
+        {"type": "firewall", "backend": "iptables"},
         {"type": "portmap", "capabilities": {"portMappings": True}},
     ]
     listing = {"cniVersion": "1.0.0", "name": "mine", "plugins": [*plugins, *more_plugins]}
@@ -145,7 +152,8 @@ def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
         'hostname = "web-${NOMAD_ALLOC_INDEX}"',
         block("dns", servers=["10.0.0.53"], searches=["example"]),
     )
-    script = "until busybox wget -qO- 127.0.0.1:80; do sleep .1; done; echo; cat /etc/resolv.conf; hostname; sleep 1000"
+    script = "until busybox wget -qO- 127.0.0.1:80; do sleep .1; done"
+    script += "; echo; cat /etc/resolv.conf; hostname; sleep 1000"
     muster.run(
         job(
             network("bridge", *settings),

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from group_jobs import HTTP_PORT, LISTEN, block, checked_service, is_alive, job, shell, task
+from group_jobs import HTTP_PORT, LISTEN, block, checked_service, hook, is_alive, job, shell, task
 from harness import wait_for
 
 DELAY = 2
@@ -104,3 +104,15 @@ def test_a_stop_can_skip_the_delay(muster, app):
     muster.wait_for_allocations("job")
     muster.api.delete("/v1/job/job?no_shutdown_delay=true")
     muster.wait_for_allocations("job", status="complete")
+
+
+def test_a_sidecars_entry_goes_before_the_task_behind_it(muster, registry, app):
+    muster.start(registry.config)
+    front = task("front", app.driver(), hook("prestart", sidecar=True), block("service", name="front"))
+    muster.run(job(DELAY_SETTING, front, task("web", app.driver("--exit-delay", 1))))
+    watcher = registry.watch("front")
+    watcher.wait_for(1)
+    app.wait_for("start", task="web")
+    muster.stop_job("job")
+    assert watcher.wait_for(0).time < app.wait_for("signal", task="web").time
+    assert app.wait_for("exit", task="web").time < app.wait_for("signal", task="front").time

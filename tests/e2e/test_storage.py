@@ -51,7 +51,8 @@ def test_host_volumes_are_mounted_as_declared(muster, tmp_path, request, driver)
 def test_a_sticky_disk_follows_an_update(muster, sticky):
     muster.start()
     for version in ("one", "two"):
-        script = f"echo {version} | tee -a local/f tmp/f >>../alloc/data/f; cat local/f ../alloc/data/f tmp/f; sleep 1000"
+        script = f"echo {version} | tee -a local/f tmp/f >>../alloc/data/f"
+        script += "; cat local/f ../alloc/data/f tmp/f; sleep 1000"
         muster.run(job(block("ephemeral_disk", sticky=sticky), task("db", shell(script))))
 
         def printed(version=version):

@@ -2,10 +2,23 @@
 
 import re
 import socket
+import subprocess
 
 import pytest
 
-from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, hook, is_alive, job, shell, task
+from group_jobs import (
+    LISTEN,
+    NO_RESCHEDULE,
+    block,
+    checked_service,
+    directory_of,
+    event_types,
+    hook,
+    is_alive,
+    job,
+    shell,
+    task,
+)
 from harness import wait_for
 
 PORTS = """
@@ -220,3 +233,21 @@ def test_a_dev_agent_takes_its_tasks_and_services_with_it(muster, consul, proxy,
 
     assert muster.stop() == 0
     assert not is_alive(pid) and consul.instances("web") == []
+
+
+@pytest.mark.root
+def test_ports_go_on_the_nodes_chosen_networks(muster, registry, app):
+    setup = "link add six type veth peer name other\naddr add fd00:6::1/64 dev six nodad\n"
+    setup += "addr add 10.6.0.1/24 dev other\nlink set six up\nlink set other up\n"
+    subprocess.run(["ip", "-batch", "-"], input=setup, text=True, check=True)
+    private = block('host_network "private"', cidr="10.6.0.0/16", reserved_ports="20000-20008")
+    ports = {"min_dynamic_port": 20000, "max_dynamic_port": 20009}
+    muster.start(registry.config, block("client", private, network_interface="six", **ports))
+
+    network = block("network", block('port "http"'), block('port "db"', host_network="private"))
+    lister = task("list", shell("echo $NOMAD_ADDR_http $NOMAD_ADDR_db; sleep 1000"))
+    muster.run(job(network, checked_service(), task("web", app.driver(*LISTEN)), lister))
+    (entry,) = registry.wait_for_instances("web")
+    assert entry["Service"]["Address"] == "fd00:6::1"
+    expected = f"[fd00:6::1]:{entry['Service']['Port']} 10.6.0.1:20009\n"
+    wait_for(lambda: muster.task_log(*muster.allocations("job"), "list") == expected, expected)

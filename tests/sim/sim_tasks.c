@@ -153,11 +153,12 @@ static void show(struct sim_allocation *allocation)
                                    .context = allocation->record};
     for (size_t i = 0; i < SIM_TASKS; i++) {
         const struct task_machine *machine = &allocation->machine.tasks.items[i];
-        vec_push(&view.tasks, (struct task_view){.task = &group_of(allocation)->tasks.items[i],
-                                                 .running = machine->alive,
-                                                 .withdrawn = task_machine_is_stopping(machine),
-                                                 .finished = machine->phase == PHASE_DEAD,
-                                                 .started_at = machine->started_at});
+        vec_push(&view.tasks, (struct task_view){
+                                  .task = &group_of(allocation)->tasks.items[i],
+                                  .running = machine->alive,
+                                  .withdrawn = allocation_machine_task_is_withdrawn(&allocation->machine, i),
+                                  .finished = machine->phase == PHASE_DEAD,
+                                  .started_at = machine->started_at});
         if (task_machine_is_stopping(machine) && !allocation->processes[i].withdrawn_at)
             allocation->processes[i].withdrawn_at = allocation->sim->now;
     }
