@@ -169,7 +169,6 @@ static void on_changes(void *context, void *reply, const struct error *err)
     vec_each (item, &changes->allocations) {
         struct allocation *allocation = *item;
         record_assign(&allocation->job, find_job(session, allocation->job_index));
-        type_clear(POINTER_TO(&type_placement_metrics), &allocation->metrics);
     }
     session->index = changes->index;
     errand_hasten(&session->poll, 0, send_poll);
