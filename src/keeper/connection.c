@@ -102,7 +102,7 @@ static void on_listener_ready(struct watch *watch, UNUSED uint32_t events)
     }
 }
 
-int connections_listen(const struct connection_handler *handler, struct error *err)
+static int open_listener(struct error *err)
 {
     /* A relative name fits in the address however long the data directory's path is. */
     struct sockaddr_un address = {AF_UNIX, KEEPER_SOCKET};
@@ -110,11 +110,25 @@ int connections_listen(const struct connection_handler *handler, struct error *e
     unlink(KEEPER_SOCKET);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0)
         return error_errno(err, "listen on \"%s\"", KEEPER_SOCKET);
+    return take_fd(&fd);
+}
+
+int connections_listen(const struct connection_handler *handler, int inherited_fd, struct error *err)
+{
+    int fd = inherited_fd >= 0 ? inherited_fd : open_listener(err);
+    if (fd < 0)
+        return -1;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
     listener.handler = handler;
     listener.spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    listener.watch = (struct watch){.fd = take_fd(&fd), .ready = on_listener_ready};
+    listener.watch = (struct watch){.fd = fd, .ready = on_listener_ready};
     watch_for(&listener.watch, EPOLLIN);
     return 0;
+}
+
+int connections_listener_fd(void)
+{
+    return listener.watch.fd;
 }
 
 size_t connections_count(void)

@@ -22,8 +22,9 @@ struct connection {
     struct watch watch;
 };
 
-/* Listens in the working directory. New connections get `handler`. */
-int connections_listen(const struct connection_handler *handler, struct error *err);
+/* Listens in the working directory, or on `inherited_fd` unless that is -1. New connections get `handler`. */
+int connections_listen(const struct connection_handler *handler, int inherited_fd, struct error *err);
+int connections_listener_fd(void);
 /* Takes over a connected socket. */
 void connection_open(int fd);
 size_t connections_count(void);

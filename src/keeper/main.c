@@ -36,32 +36,33 @@ static int take_lock(struct error *err)
     return error_set(err, "another keeper is using this data directory");
 }
 
-static int prepare(const char *identity, struct error *err)
+static int prepare(const char *identity, int listener_fd, struct error *err)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (spawn_reserve_slots(err) < 0 || watches_open(err) < 0)
         return -1;
-    return requests_serve(identity, err);
+    return requests_serve(identity, listener_fd, err);
 }
 
 static int start(const char *identity, struct error *err)
 {
     if (fcntl(AGENT_FD, F_SETFD, FD_CLOEXEC) < 0 || fcntl(AGENT_FD, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "the agent's socket");
-    if (take_lock(err) < 0 || prepare(identity, err) < 0 || succession_adopt(err) < 0)
+    if (take_lock(err) < 0 || prepare(identity, -1, err) < 0 || succession_adopt(err) < 0)
         return -1;
     connection_open(AGENT_FD);
     return 0;
 }
 
-static int resume(const char *identity, const char *handover, struct error *err)
+static int resume(const char *identity, const char *handover, const char *listener, struct error *err)
 {
-    int64_t fd;
-    if (!text_to_int(handover, &fd) || fcntl(KEEPER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)
+    int64_t handover_fd, listener_fd;
+    if (!text_to_int(handover, &handover_fd) || !text_to_int(listener, &listener_fd) ||
+        fcntl(KEEPER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)
         return error_set(err, "there is no keeper to resume");
-    return prepare(identity, err) < 0 ? -1 : succession_resume((int)fd, err);
+    return prepare(identity, (int)listener_fd, err) < 0 ? -1 : succession_resume((int)handover_fd, err);
 }
 
 static void serve(void)
@@ -109,8 +110,8 @@ int main(int argc, char **argv)
     int result;
     if (argc == 3 && text_equal(mode, "serve"))
         result = start(argv[2], &err);
-    else if (argc == 4 && text_equal(mode, "resume"))
-        result = resume(argv[2], argv[3], &err);
+    else if (argc == 5 && text_equal(mode, "resume"))
+        result = resume(argv[2], argv[3], argv[4], &err);
     else
         result = error_set(&err, "this program is started by \"muster agent\", not by hand");
     if (result < 0) {

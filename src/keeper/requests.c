@@ -110,10 +110,10 @@ static bool on_first_frame(struct connection *connection, const struct keeper_fr
     return true;
 }
 
-int requests_serve(const char *identity, struct error *err)
+int requests_serve(const char *identity, int inherited_fd, struct error *err)
 {
     static const struct connection_handler newcomer = {.frame = on_first_frame};
     own_identity = identity;
     output_warn = warn;
-    return connections_listen(&newcomer, err);
+    return connections_listen(&newcomer, inherited_fd, err);
 }

@@ -3,5 +3,6 @@
 
 #include "base/error.h"
 
-/* Listens on the keeper's socket. `identity`, which is borrowed, tells this build from others. */
-int requests_serve(const char *identity, struct error *err);
+/* Listens on the keeper's socket: by `inherited_fd` unless that is -1. `identity`, which is borrowed, tells
+ * this build from others. */
+int requests_serve(const char *identity, int inherited_fd, struct error *err);

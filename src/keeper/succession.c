@@ -65,6 +65,7 @@ int succession_adopt(struct error *err)
 static void set_inheritance(int flags)
 {
     fcntl(KEEPER_LOCK_FD, F_SETFD, flags);
+    fcntl(connections_listener_fd(), F_SETFD, flags);
     dict_each (run, &kept_runs.by_key, struct kept_run)
         for (size_t stream = 0; stream < ARRAY_LEN(run->outputs); stream++)
             fcntl(run->outputs[stream].watch.fd, F_SETFD, flags);
@@ -89,9 +90,10 @@ int succession_execute(char *program, char *identity, struct error *err)
     if (handover < 0)
         return -1;
     AUTO(free_text) char *handover_text = text_format("%d", handover);
+    AUTO(free_text) char *listener_text = text_format("%d", connections_listener_fd());
     char resume[] = "resume";
     set_inheritance(0);
-    execv(program, (char *[]){program, resume, identity, handover_text, NULL});
+    execv(program, (char *[]){program, resume, identity, handover_text, listener_text, NULL});
     error_errno(err, "execute \"%s\"", program);
     set_inheritance(FD_CLOEXEC);
     return -1;

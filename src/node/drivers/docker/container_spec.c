@@ -18,9 +18,6 @@
 
 enum {
     CFS_PERIOD_MAX = 1000000,
-    /* Bounds for each of the two files of the engine's own log, in MB. */
-    ENGINE_LOG_MIN = 2,
-    ENGINE_LOG_MAX = 50,
 };
 
 static const char *const protocols[] = {"tcp", "udp"};
@@ -346,13 +343,10 @@ static void add_logging(const struct spec_builder *spec)
     AUTO(strmap_clear) struct strmap options = {0};
     strmap_set_all(&options, &logging->config);
     if (text_equal(type, "json-file") && options.len == 0) {
-        /* The engine's log is all that holds a task's output while the agent is away or behind. */
-        const __typeof__(spec->request->logs) *logs = &spec->request->logs;
-        int64_t kept = logs->disabled ? 0
-                                      : MIN(logs->max_files, ENGINE_LOG_MAX * 2) *
-                                            MIN(logs->max_file_mb, ENGINE_LOG_MAX * 2);
-        strmap_setf(&options, "max-size", "%lldm",
-                    (long long)MIN(MAX(kept / 2, ENGINE_LOG_MIN), ENGINE_LOG_MAX));
+        /* The engine's log is all that holds a task's output while the agent is away or behind, and it
+         * spends 70 bytes on each line. Nomad's 2 MB would lose lines in any burst. */
+        bool is_collected = !spec->request->logs.disabled && !spec->plugin->disable_log_collection;
+        strmap_set(&options, "max-size", is_collected ? "50m" : "2m");
         strmap_set(&options, "max-file", "2");
     }
     json_begin_object(json_key(spec->json, "LogConfig"));
