@@ -145,7 +145,7 @@ def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_pa
     assert len(app.events("start", "done")) == 1
 
 
-def test_servers_that_lost_their_data_do_not_get_old_jobs_run(muster, app):
+def test_what_the_servers_have_forgotten_is_stopped_and_removed(muster, app):
     muster.start()
     muster.run(job(task("old", app.driver("--exit-delay", 2))))
     old = app.wait_for("start")
@@ -157,3 +157,32 @@ def test_servers_that_lost_their_data_do_not_get_old_jobs_run(muster, app):
     assert app.wait_for("start", 2).task == "new"
     wait_for(lambda: not is_alive(old.pid), "the forgotten task to stop")
     wait_for(lambda: not (muster.data_dir / "alloc" / old.allocation).exists(), "its directory to go")
+
+
+def test_crashes_around_a_start_neither_double_nor_lose_batch_work(muster, app):
+    muster.start()
+    work = job("count = 5", NO_RESCHEDULE, task("work", app.driver("--exit-after", 0.02)), kind="batch")
+    names = [f"round-{number}" for number in range(10)]
+    for number, name in enumerate(names):
+        muster.submit(muster.parse(work) | {"ID": name, "Name": name})
+        time.sleep(0.002 * number**2)
+        muster.restart()
+
+    allocations = [each["ID"] for name in names for each in muster.wait_for_allocations(name, 5, "complete")]
+    assert sorted(event.allocation for event in app.events("start")) == sorted(allocations)
+
+
+def test_a_full_disk_delays_starts_and_stops_nothing(muster, app, tmp_path):
+    mount("tmpfs", tmp_path, "tmpfs", options="size=4m")
+    muster.start(block("client", state_dir=str(tmp_path)))
+    muster.run(job(task("first", app.driver()), name="first"))
+    muster.wait_for_allocations("first")
+    with pytest.raises(OSError, match="No space"):
+        (tmp_path / "ballast").write_bytes(bytes(4 << 20))
+
+    muster.run(job(task("second", app.driver()), name="second"))
+    wait_for(lambda: muster.log.count("cannot store allocation") >= 2, "the error, and a retry")
+    (first,) = app.events("start")
+    (tmp_path / "ballast").unlink()
+    muster.wait_for_allocations("second")
+    assert is_alive(first.pid)
