@@ -9,11 +9,16 @@
 #include "net/server_link.h"
 #include "node/registry/consul_client.h"
 #include "node/runtime.h"
+#include "scheduler/children.h"
+#include "state/namespace_tables.h"
 #include "store/keyring.h"
 
 /* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
 static const struct table *const server_tables[] = {
     WORKLOAD_TABLES,
+    &launches_table,
+    &namespaces_table,
+    &variables_table,
     &key_checks_table,
     CATALOG_TABLES,
     NULL,
@@ -82,6 +87,8 @@ static int open_server(struct agent_parts *parts, struct error *err)
         .settings = config->server.settings,
     });
     cluster_api_mount(parts->rpc, parts->server);
+    parts->variable_routes = (struct variable_routes){parts->store, parts->keyring};
+    cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "agent/config.h"
 #include "agent/data_dir.h"
+#include "api/cluster/variable_routes.h"
 #include "api/nomad/api.h"
 
 struct agent_parts {
@@ -16,6 +17,7 @@ struct agent_parts {
     struct keyring *keyring;
     struct server *server;
     struct service_sync *service_sync;
+    struct variable_routes variable_routes;
 
     struct catalog_part *catalog;
     struct http_client *consul;

@@ -70,6 +70,14 @@ const struct value_members *members_at(const struct value *value, const char *pa
     return collection_at(value, path, VALUE_OBJECT);
 }
 
+char *joined_at(const struct value *value, const char *path, const char *separator)
+{
+    AUTO(strlist_clear) struct strlist texts = {0};
+    vec_each (item, items_at(value, path))
+        strlist_add(&texts, text_at(item, ""));
+    return strlist_join(&texts, separator);
+}
+
 const struct value *item_with(const struct value *list, const char *key, const char *text)
 {
     vec_each (item, items_at(list, ""))

@@ -25,6 +25,9 @@ struct value_members {
 const struct value_items *items_at(const struct value *value, const char *path);
 const struct value_members *members_at(const struct value *value, const char *path);
 
+/* The strings of a list, as one that the caller frees. */
+char *joined_at(const struct value *value, const char *path, const char *separator);
+
 /* The item of a list whose member `key` is that text, or a null value. */
 const struct value *item_with(const struct value *list, const char *key, const char *text);
 /* Puts the newest first, by CreateIndex. */

@@ -51,14 +51,6 @@ int list_jobs(struct client *client)
     return 0;
 }
 
-static char *joined(const struct value *value, const char *path, const char *separator)
-{
-    AUTO(strlist_clear) struct strlist texts = {0};
-    vec_each (item, items_at(value, path))
-        strlist_add(&texts, text_at(item, ""));
-    return strlist_join(&texts, separator);
-}
-
 static bool is_periodic(const struct value *job)
 {
     return value_at(job, "Periodic")->kind == VALUE_OBJECT;
@@ -71,7 +63,7 @@ static bool is_parameterized(const struct value *job)
 
 static void print_head(const struct value *job)
 {
-    AUTO(free_text) char *datacenters = joined(job, "Datacenters", ",");
+    AUTO(free_text) char *datacenters = joined_at(job, "Datacenters", ",");
     struct grid grid = {0};
     grid_row(&grid, "ID", text_at(job, "ID"));
     grid_row(&grid, "Name", text_at(job, "Name"));
@@ -114,8 +106,8 @@ static int print_children(struct client *client, const struct value *job, const 
     bool periodic = !is_parameterized(job);
     struct grid grid = {0};
     if (!periodic) {
-        AUTO(free_text) char *required = joined(job, "ParameterizedJob.MetaRequired", ", ");
-        AUTO(free_text) char *optional = joined(job, "ParameterizedJob.MetaOptional", ", ");
+        AUTO(free_text) char *required = joined_at(job, "ParameterizedJob.MetaRequired", ", ");
+        AUTO(free_text) char *optional = joined_at(job, "ParameterizedJob.MetaOptional", ", ");
         grid_row(&grid, "Payload", text_at(job, "ParameterizedJob.Payload"));
         grid_row(&grid, "Required Metadata", required);
         grid_row(&grid, "Optional Metadata", optional);

@@ -1,4 +1,5 @@
 /* `job validate`: what a server would say of a job file. */
+#include "cli/client.h"
 #include "cli/job_file.h"
 
 #include <stdio.h>
@@ -24,7 +25,7 @@ const struct command job_validate_commands[] = {
             "Reports every mistake with its place in the file, and anything that muster cannot run. It "
             "needs no agent. FILE may be \"-\" for standard input. Warnings leave the exit code at 0.",
         .example = "muster job validate -var image=web:2 web.nomad.hcl",
-        .flags = {job_file_flags},
+        .flags = {job_file_flags, client_flags},
         .run = run_validate,
     },
     {0},

@@ -162,13 +162,8 @@ static void print_details(const struct value *node)
                  when_cell(&driver->value, "UpdateTime"));
     say_heading("Drivers");
     grid_print(&grid);
-    static const char *const maps[] = {"Attributes", "Meta"};
-    for (size_t i = 0; i < ARRAY_LEN(maps); i++) {
-        vec_each (member, members_at(node, maps[i]))
-            grid_row(&grid, member->key, text_at(&member->value, ""));
-        say_heading(maps[i]);
-        grid_print_pairs(&grid);
-    }
+    print_map("Attributes", value_at(node, "Attributes"));
+    print_map("Meta", value_at(node, "Meta"));
 }
 
 int show_node(struct client *client, const char *prefix)

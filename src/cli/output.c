@@ -151,6 +151,15 @@ void grid_print_pairs(struct grid *grid)
     print_with_gap(grid, " = ");
 }
 
+void print_map(const char *title, const struct value *map)
+{
+    struct grid grid = {0};
+    vec_each (member, members_at(map, ""))
+        grid_row(&grid, member->key, text_at(&member->value, ""));
+    say_heading(title);
+    grid_print_pairs(&grid);
+}
+
 struct short_text id_text(const char *id)
 {
     struct short_text out;

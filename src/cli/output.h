@@ -46,6 +46,9 @@ void grid_print(struct grid *grid);
 void grid_print_pairs(struct grid *grid);
 void grid_clear(struct grid *grid);
 
+/* An object of strings, under a heading. */
+void print_map(const char *title, const struct value *map);
+
 /* A cell that stays blank. */
 #define BLANK " "
 

@@ -35,10 +35,6 @@ static const struct feature {
 
     {"artifacts", NOT_YET, &type_task, "Artifacts"},
 
-    {"periodic jobs", NOT_YET, &type_job, "Periodic"},
-
-    {"parameterized jobs", NOT_YET, &type_job, "ParameterizedJob"},
-
     {"Connect sidecars", NOT_YET, &type_connect, "SidecarService"},
 
     {"Connect native services", NOT_YET, &type_connect, "Native"},

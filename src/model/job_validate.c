@@ -1,6 +1,7 @@
 /* The rules for a job and its groups. The other job_validate_*.c files have those for their parts. */
 #include "base/dict.h"
 #include "base/json.h"
+#include "lang/cron.h"
 #include "model/job_validator.h"
 
 #include <inttypes.h>
@@ -106,6 +107,14 @@ static void require_slug(const struct validator *v, char *const *member, const c
                          SLUG_MAX);
 }
 
+static void validate_cron(const struct validator *v, char *const *spec)
+{
+    struct error err;
+    if (cron_parse(*spec, &(struct cron){0}, &err) < 0)
+        validator_refuse(v, spec, "the cron expression \"%s\" is wrong: %s", text_or_empty(*spec),
+                         err.message);
+}
+
 static void validate_periodic(const struct validator *v, const struct periodic *periodic)
 {
     if (!periodic->enabled)
@@ -114,6 +123,10 @@ static void validate_periodic(const struct validator *v, const struct periodic *
         validator_refuse(v, periodic, "only a batch or sysbatch job can be periodic");
     if (text_is_empty(periodic->spec) == (periodic->specs.len == 0))
         validator_refuse(v, periodic, "periodic takes either cron or crons");
+    if (!text_is_empty(periodic->spec))
+        validate_cron(v, &periodic->spec);
+    vec_each (spec, &periodic->specs)
+        validate_cron(v, spec);
     require_choice(v, &periodic->spec_type, "a periodic job's SpecType", CHOICES("cron"));
 }
 

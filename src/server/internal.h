@@ -8,6 +8,8 @@
 
 /* How long background work may hold the loop before sockets and timers get a turn. */
 #define SERVER_SLICE (10 * MILLISECOND)
+/* The wall clock may be set while a timer runs, so it is read again at least this often. */
+#define CLOCK_RECHECK MINUTE
 
 struct collector {
     struct timer timer;
@@ -34,6 +36,7 @@ struct server {
 
     struct heartbeats heartbeats;
     struct collector collector;
+    struct launcher *launcher;
 };
 
 /* Commits the server's own work. Nobody waits for it, so a failure is logged and the work is tried again. */

@@ -2,12 +2,12 @@
 
 #include "base/entropy.h"
 #include "base/log.h"
+#include "server/launcher.h"
+#include "state/namespace_tables.h"
 
 #define PAUSE_AFTER_FAILURE SECOND
 /* Nodes that cannot reach a server try again within two seconds. */
 #define TIME_TO_REPORT_BACK (5 * SECOND)
-/* The wall clock may be set while a timer runs, so it is read again at least this often. */
-#define CLOCK_RECHECK MINUTE
 
 enum {
     /* The scheduler stays this close to the disk, which bounds memory and the length of a sync. */
@@ -184,6 +184,13 @@ static void repair_jobs(struct server *server)
     }
 }
 
+static void put_default_namespace(struct server *server)
+{
+    AUTO(transaction_clear) struct transaction tx = server_begin(server);
+    namespaces_put_default(&tx.batch);
+    server_commit_own(server, &tx, "adding the default namespace");
+}
+
 struct server *server_start(const struct server_options *options)
 {
     struct server *server = NEW(struct server);
@@ -203,6 +210,8 @@ struct server *server_start(const struct server_options *options)
         repair_jobs(server);
     server_watch_nodes(server);
     collector_start(server);
+    put_default_namespace(server);
+    server->launcher = launcher_start(server);
     defer(&server->work, work);
     return server;
 }
@@ -211,6 +220,7 @@ void server_stop(struct server *server)
 {
     if (!server)
         return;
+    launcher_stop(server->launcher);
     collector_stop(server);
     heartbeats_clear(&server->heartbeats);
     store_unobserve(&server->observer);

@@ -1,5 +1,19 @@
 #include "api/nomad/allocation_view.h"
+#include "api/nomad/job_submit.h"
 #include "model/job_diff.h"
+#include "scheduler/children.h"
+
+/* A parent's children are counted when asked for, so that no launch or exit rewrites its summary. */
+static void write_summary(struct reading *reading, const struct listing *listing,
+                          const struct job_summary *summary)
+{
+    struct job_summary shown = summary ? *summary : (struct job_summary){0};
+    if (job_is_parent(listing->job)) {
+        reading_find(reading, &listings_table, BY_KEY, KEY(listing->namespace));
+        shown.children = summarize_children(reading->state, listing);
+    }
+    json_write(reading->json, &type_job_summary, &shown);
+}
 
 static void write_job_stub(struct reading *reading, const void *record)
 {
@@ -13,8 +27,8 @@ static void write_job_stub(struct reading *reading, const void *record)
     json_write_only(json, &type_listing, listing, "Status", "CreateIndex", "ModifyIndex");
     json_bool(json_key(json, "Periodic"), job->periodic != NULL);
     json_bool(json_key(json, "ParameterizedJob"), job->parameterized && !job->dispatched);
-    json_write(json_key(json, "JobSummary"), &type_job_summary,
-               state_summary(reading->state, job->namespace, job->id));
+    json_key(json, "JobSummary");
+    write_summary(reading, listing, state_summary(reading->state, job->namespace, job->id));
     if (http_query_flag(reading->request, "meta"))
         json_write_only(json, &type_job, job, "Meta");
     json_end_object(json);
@@ -49,7 +63,11 @@ static int read_job(struct reading *reading, struct error *err)
     const struct listing *listing = get_with_versions(reading, err);
     if (!listing)
         return -1;
-    write_version(reading->json, listing, listing->job);
+    AUTO(unref_record) struct job *shown = listing_show(listing, listing->job);
+    json_begin_object(reading->json);
+    json_write_members(reading->json, &type_job, shown);
+    write_next_launch(reading->json, shown);
+    json_end_object(reading->json);
     return 0;
 }
 
@@ -101,10 +119,12 @@ static int read_submission(struct reading *reading, struct error *err)
 
 static int read_summary(struct reading *reading, struct error *err)
 {
-    const struct job_summary *summary =
-        reading_get(reading, &summaries_table, KEY(reading->namespace, http_param(reading->request, "id")));
-    json_write(reading->json, &type_job_summary, summary);
-    return summary ? 0 : error_of_kind(err, ERROR_NOT_FOUND, "job not found");
+    const struct listing *listing = reading_get_job(reading, err);
+    if (!listing)
+        return -1;
+    write_summary(reading, listing,
+                  reading_get(reading, &summaries_table, KEY(listing->namespace, listing->id)));
+    return 0;
 }
 
 /* Those of a purged job of that name come only with ?all=. */

@@ -2,7 +2,10 @@
 #include "api/nomad/job_submit.h"
 
 #include "api/nomad/requests.h"
+#include "base/entropy.h"
 #include "model/job_parse.h"
+#include "server/launcher.h"
+#include "state/namespace_tables.h"
 
 #include <string.h>
 
@@ -16,6 +19,13 @@ int check_eval_priority(int64_t priority, struct error *err)
     if (priority < 0 || priority > 100)
         return error_of_kind(err, ERROR_INVALID, "Eval priority must be between 1 and 100 inclusively");
     return 0;
+}
+
+void write_next_launch(struct json_writer *json, const struct job *job)
+{
+    nanos next;
+    if (job_next_launch(job, clock_wall(), &next, NULL) == 0 && next != 0)
+        json_write(json_key(json, "NextPeriodicLaunch"), &type_time, &next);
 }
 
 void answer_for_job(const struct writing *writing, struct json_writer *json)
@@ -43,6 +53,20 @@ static char *list_findings(const struct diagnostics *findings, enum severity sev
     return text_format("%zu warning%s:\n%s", count, plural, items.data);
 }
 
+/* What only the servers can know about a valid job. */
+static int check_fits_here(const struct job *job, const struct nomad_api *api, struct error *err)
+{
+    if (!text_equal(job->region, api->region))
+        return error_set(err, "No path to region \"%s\": this is region \"%s\"", job->region, api->region);
+    if (!api->server)
+        return 0;
+    const struct namespace *namespace =
+        state_namespace(store_pending(server_store(api->server)), job->namespace, err);
+    if (!namespace || namespace_admit(namespace, job, err) < 0)
+        return -1;
+    return job_next_launch(job, clock_wall(), &(nanos){0}, err);
+}
+
 /* Makes the request's job canonical. Fails for a bad request; what is wrong with the job goes to `findings`.
  */
 static int judge_job(const struct http_request *request, const struct nomad_api *api,
@@ -67,9 +91,9 @@ static int judge_job(const struct http_request *request, const struct nomad_api 
     }
     job_canonicalize(job);
     job_validate(job, NULL, findings);
-    if (!text_equal(job->region, api->region))
-        diagnostics_error(findings, (struct span){0}, "No path to region \"%s\": this is region \"%s\"",
-                          job->region, api->region);
+    struct error problem;
+    if (findings->errors == 0 && check_fits_here(job, api, &problem) < 0)
+        diagnostics_error(findings, (struct span){0}, "%s", problem.message);
     return 0;
 }
 
@@ -114,6 +138,12 @@ static int register_job(struct writing *writing, struct transaction *tx, struct 
     return 0;
 }
 
+static void answer_for_registration(const struct writing *writing, struct json_writer *json)
+{
+    answer_for_job(writing, json);
+    write_next_launch(json, ((const struct job_request *)writing->body)->job);
+}
+
 static void serve_plan(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
@@ -130,7 +160,13 @@ static void serve_plan(struct http_request *request, void *context)
     }
     text_replace(&plan.warnings, list_findings(&findings, SEVERITY_WARNING));
     set_index_headers(request, state_index(store_durable(server_store(api->server))));
-    http_reply_json(request, &type_job_plan, &plan, 0);
+    struct buf answer = {0};
+    struct json_writer json = {.out = &answer};
+    json_begin_object(&json);
+    json_write_members(&json, &type_job_plan, &plan);
+    write_next_launch(&json, body.job);
+    json_end_object(&json);
+    http_reply_json_buf(request, 200, &answer);
 }
 
 static void serve_validate(struct http_request *request, void *context)
@@ -151,7 +187,7 @@ static void serve_validate(struct http_request *request, void *context)
     http_reply_json(request, &type_job_verdict, &verdict, 0);
 }
 
-/* The parser is given no host, so a job cannot read this machine's files. */
+/* The parser is given no files, so a job cannot read this machine's. */
 static void serve_parse(struct http_request *request, UNUSED void *context)
 {
     AUTO(parse_request_clear) struct parse_request body = {0};
@@ -165,7 +201,9 @@ static void serve_parse(struct http_request *request, UNUSED void *context)
     struct source variables = {"variables.hcl", body.variables, strlen(text_or_empty(body.variables))};
     struct job_parse_options options = {
         .format = body.hcl1 ? JOB_FORMAT_HCL1 : JOB_FORMAT_DETECT,
-        .hcl = {.variable_files = &variables, .variable_file_count = variables.len > 0},
+        .hcl = {.host.fill_random = entropy_fill,
+                .variable_files = &variables,
+                .variable_file_count = variables.len > 0},
     };
     AUTO(diagnostics_clear) struct diagnostics findings = {0};
     AUTO(unref_record) struct job *job = job_parse(&source, &options, NULL, &findings);
@@ -181,8 +219,10 @@ static void serve_parse(struct http_request *request, UNUSED void *context)
 }
 
 const struct route job_submit_routes[] = {
-    {METHOD_WRITE, "/v1/jobs", MAY_SUBMIT_JOB, WRITE(&type_job_request, register_job, answer_for_job)},
-    {METHOD_WRITE, "/v1/job/*id", MAY_SUBMIT_JOB, WRITE(&type_job_request, register_job, answer_for_job)},
+    {METHOD_WRITE, "/v1/jobs", MAY_SUBMIT_JOB,
+     WRITE(&type_job_request, register_job, answer_for_registration)},
+    {METHOD_WRITE, "/v1/job/*id", MAY_SUBMIT_JOB,
+     WRITE(&type_job_request, register_job, answer_for_registration)},
     {METHOD_WRITE, "/v1/job/*id/plan", MAY_SUBMIT_JOB, serve_plan},
     {METHOD_WRITE, "/v1/jobs/parse", MAY_PARSE_JOB, serve_parse},
     {METHOD_WRITE, "/v1/validate/job", MAY_READ_JOB, serve_validate},

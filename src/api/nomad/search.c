@@ -1,5 +1,6 @@
 /* /v1/search: the IDs that start with a prefix. */
 #include "api/nomad/reading.h"
+#include "state/namespace_tables.h"
 
 enum {
     MATCHES_MAX = 20
@@ -15,7 +16,9 @@ static const struct {
     {"deployment", &deployments_table, false, offsetof(struct deployment, namespace)},
     {"evals", &evaluations_table, false, offsetof(struct evaluation, namespace)},
     {"jobs", &listings_table, true},
+    {"namespaces", &namespaces_table},
     {"nodes", &nodes_table},
+    {"vars", &variables_table, true},
 };
 
 struct search_request {

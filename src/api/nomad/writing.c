@@ -12,6 +12,7 @@ static void writing_free(struct writing *writing, const struct writer *writer)
 {
     if (writer->body_type)
         type_free(writer->body_type, writing->body);
+    record_unref(writing->result);
     free(writing->warnings);
     free(writing->failure_text);
     free(writing);
@@ -40,6 +41,20 @@ static void reply_with_outcome(const struct writing *writing, const struct write
     http_reply_json_buf(writing->request, 200, &body);
 }
 
+static void reply_plainly(const struct writing *writing)
+{
+    const struct record *result = writing->result;
+    int status = writing->status ? writing->status : 200;
+    set_index_headers(writing->request, writing->index);
+    AUTO(buf_clear) struct buf body = {0};
+    if (!result) {
+        http_reply(writing->request, status, NULL, NULL, 0);
+        return;
+    }
+    json_encode(result->type, result, 0, &body);
+    http_reply_json_buf(writing->request, status, &body);
+}
+
 static void on_durable(void *context, uint64_t index, const struct error *err)
 {
     struct writing *writing = context;
@@ -47,6 +62,8 @@ static void on_durable(void *context, uint64_t index, const struct error *err)
     writing->index = index;
     if (err)
         http_reply_error(writing->request, err);
+    else if (writer->plain)
+        reply_plainly(writing);
     else
         reply_with_outcome(writing, writer);
     writing_free(writing, writer);

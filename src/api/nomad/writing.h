@@ -11,6 +11,8 @@ struct writing {
     const char *id; /* The route's, or NULL. */
     void *body;     /* Of the writer's type. All unset when the request has none. */
     struct outcome outcome;
+    const void *result; /* A reference to a record, for the answer. */
+    int status;         /* Of a plain answer, if not 200. */
     char *warnings;
     int failure_status; /* For a failure whose kind would give another status than Nomad's. */
     char *failure_text; /* For one that may be longer than an error holds. */
@@ -22,6 +24,8 @@ struct writer {
     int (*write)(struct writing *writing, struct transaction *tx, struct error *err);
     /* Adds members to the answer, which already has the evaluation and the index. May be NULL. */
     void (*answer)(const struct writing *writing, struct json_writer *json);
+    /* The answer is just `result`, or nothing. */
+    bool plain;
 };
 
 void serve_write(struct http_request *request, void *context);
