@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "cli/command.h"
+#include "cli/input.h"
 #include "lang/hcl/hcl.h"
 
 #include <stdio.h>
@@ -54,8 +55,7 @@ static void format_file(struct formatting *formatting, const char *path)
     AUTO(buf_clear) struct buf before = {0};
     AUTO(buf_clear) struct buf after = {0};
     struct error err;
-    if (is_stdin ? file_read_all(STDIN_FILENO, HCL_FILE_MAX, &before, &err) < 0
-                 : file_read(path, HCL_FILE_MAX, &before, &err) < 0) {
+    if (read_input(path, HCL_FILE_MAX, &before, &err) < 0) {
         give_up(formatting, &err);
         return;
     }

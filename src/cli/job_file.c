@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "cli/hcl_host.h"
+#include "cli/input.h"
 #include "model/job_origin.h"
 
 #include <stdio.h>
@@ -58,8 +59,7 @@ static int read_source(const char *path, struct buf *out, struct error *err)
     if (text_starts_with(path, "http://") || text_starts_with(path, "https://"))
         return error_set(
             err, "muster does not download job files: pipe one in, as in `curl URL | muster job run -`");
-    if (text_equal(path, "-") ? file_read_all(STDIN_FILENO, JOB_MAX_BYTES, out, err) < 0
-                              : file_read(path, JOB_MAX_BYTES, out, err) < 0)
+    if (read_input(path, JOB_MAX_BYTES, out, err) < 0)
         return error_wrap(err, "job file");
     return 0;
 }

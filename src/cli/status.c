@@ -68,8 +68,8 @@ static int list_members(struct client *client)
         AUTO(free_text) char *address = host_port_join(text_at(member, "Addr"), int_at(member, "Port"));
         grid_row(&grid, text_at(member, "Name"), text_at(member, "Addr"), int_cell(member, "Port"),
                  text_at(member, "Status"), bool_text(text_equal(address, text_at(&leader, ""))),
-                 text_at(member, "Tags.raft_vsn"), text_at(member, "Tags.build"), text_at(member, "Tags.dc"),
-                 text_at(member, "Tags.region"));
+                 text_or(text_at(member, "Tags.raft_vsn"), BLANK), text_at(member, "Tags.build"),
+                 text_at(member, "Tags.dc"), text_at(member, "Tags.region"));
     }
     grid_print(&grid);
     return 0;

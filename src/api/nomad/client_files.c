@@ -53,6 +53,7 @@ static void read_file(struct http_request *request, void *api)
 {
     const struct allocation_runner *runner = client_allocation(request, api);
     struct stream_style style = *(const struct stream_style *)request->route->data;
+    style.framed &= !http_query_flag(request, "plain");
     struct file_range range = {0};
     if (!runner || !read_range(request, &range, &style))
         return;
