@@ -184,5 +184,5 @@ def test_a_full_disk_delays_starts_and_stops_nothing(muster, app, tmp_path):
     wait_for(lambda: muster.log.count("cannot store allocation") >= 2, "the error, and a retry")
     (first,) = app.events("start")
     (tmp_path / "ballast").unlink()
-    muster.wait_for_allocations("second")
-    assert is_alive(first.pid)
+    (second,) = muster.wait_for_allocations("second")
+    assert is_alive(first.pid) and muster.task_state(second, "second")["Restarts"] == 0
