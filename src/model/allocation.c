@@ -161,7 +161,6 @@ static const struct field allocation_fields[] = {
     {"JobIndex", NULL, &type_uint, AT(job_index), .flags = FIELD_INTERNAL},
     {"AllocatedResources", NULL, &type_allocated_resources, AT(resources)},
     {"Placement", NULL, &type_placement_note, AT(placement), .flags = FIELD_INTERNAL},
-    {"Metrics", NULL, POINTER_TO(&type_placement_metrics), AT(metrics)},
     {"DesiredStatus", NULL, &type_desired_status, AT(desired_status)},
     {"DesiredDescription", NULL, &type_string, AT(desired_description)},
     {"DesiredTransition", NULL, &type_desired_transition, AT(desired_transition)},

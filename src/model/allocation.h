@@ -2,7 +2,7 @@
  *
  * The servers write what is desired and the node reports what is so. A million must fit in memory, so
  * nothing is kept that the API can derive: Resources, TaskResources, SharedResources, the Networks
- * lists, TaskLifecycles, and an event's older fields (from its Details). Times are wall-clock. */
+ * lists, Metrics, and an event's older fields (from its Details). Times are wall-clock. */
 #pragma once
 
 #include "base/record.h"
@@ -134,7 +134,6 @@ struct allocation {
 
     struct allocated_resources resources;
     struct placement_note placement;
-    struct placement_metrics *metrics;
 
     enum desired_status desired_status;
     char *desired_description;

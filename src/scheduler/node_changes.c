@@ -24,7 +24,6 @@ static struct allocation *as_sent(const struct allocation *allocation)
 {
     struct allocation *sent = record_edit(allocation);
     type_clear(&type_task_states, &sent->task_states);
-    type_free(&type_placement_metrics, TAKE(sent->metrics));
     if (sent->may_still_run)
         sent->client_status = CLIENT_RUNNING; /* So that the node stops it and reports the end. */
     return sent;

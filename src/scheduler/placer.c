@@ -372,8 +372,6 @@ static void settle(const struct placer *placer, const struct choice *choice, str
     text_set(&allocation->node_id, node->id);
     text_set(&allocation->node_name, node->name);
     allocation->placement = (struct placement_note){placer->nodes_in_pool, choice->evaluated, choice->scores};
-    allocation->metrics = NEW(struct placement_metrics);
-    *allocation->metrics = placement_note_expand(&allocation->placement, node->id);
 }
 
 bool placer_place(struct placer *placer, const struct placement_request *request,

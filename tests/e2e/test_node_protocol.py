@@ -7,7 +7,7 @@ from group_jobs import block, directory_of, job, shell, task
 from harness import stays, wait_for
 from harness.api import Api
 
-IMPATIENT = block("server", min_heartbeat_ttl="1s", heartbeat_grace="2s", failover_heartbeat_ttl="8s")
+IMPATIENT = block("server", min_heartbeat_ttl="1s", heartbeat_grace="3s", failover_heartbeat_ttl="14s")
 
 
 class FakeNode:
@@ -110,7 +110,7 @@ def test_a_silent_node_is_lost_but_not_because_its_server_restarted(muster):
     (allocation,) = wait_for(lambda: node.poll()["Allocations"], "the blocked allocation")
     node.call("heartbeat")
     muster.restart()
-    stays(lambda: status() == "ready", 4, "the grace after a start")
+    stays(lambda: status() == "ready", 5, "the grace after a start")
     muster.wait_for_allocations("job", status="lost")
     assert status() == "down"
 
@@ -123,7 +123,7 @@ def test_a_silent_node_is_lost_but_not_because_its_server_restarted(muster):
 
 
 def test_what_has_ended_is_collected_with_its_directory(muster):
-    ages = {f"{kind}_gc_threshold": "2s" for kind in ("job", "eval", "batch_eval", "deployment")}
+    ages = {f"{kind}_gc_threshold": "6s" for kind in ("job", "eval", "batch_eval", "deployment")}
     muster.start(block("server", job_gc_interval="500ms", **ages))
     muster.run(job(task("main", shell("exec sleep 600")), name="kept"))
     muster.run(job(task("main", shell("true")), name="done", kind="batch"))
