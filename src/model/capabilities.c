@@ -102,8 +102,8 @@ uint64_t capabilities_default(void)
     return set;
 }
 
-int capabilities_resolve(const struct strlist *allowed, const struct strlist *add, const struct strlist *drop,
-                         uint64_t *set, struct error *err)
+int capabilities_resolve(uint64_t usual, const struct strlist *allowed, const struct strlist *add,
+                         const struct strlist *drop, uint64_t *set, struct error *err)
 {
     uint64_t allowed_set, added, dropped;
     if (capabilities_parse(allowed, &allowed_set, err) < 0)
@@ -122,6 +122,6 @@ int capabilities_resolve(const struct strlist *allowed, const struct strlist *ad
                              "node's plugin block)",
                              list);
     }
-    *set = (capabilities_default() & allowed_set & ~dropped) | added;
+    *set = (usual & allowed_set & ~dropped) | added;
     return 0;
 }

@@ -17,6 +17,6 @@ void capabilities_name(uint64_t set, struct strlist *names);
 uint64_t capabilities_all(void);
 uint64_t capabilities_default(void);
 
-/* The default set as far as it is allowed, less `drop`, plus `add`. Adding one that is not allowed fails. */
-int capabilities_resolve(const struct strlist *allowed, const struct strlist *add, const struct strlist *drop,
-                         uint64_t *set, struct error *err);
+/* The `usual` set as far as it is allowed, less `drop`, plus `add`. Adding one that is not allowed fails. */
+int capabilities_resolve(uint64_t usual, const struct strlist *allowed, const struct strlist *add,
+                         const struct strlist *drop, uint64_t *set, struct error *err);

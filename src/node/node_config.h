@@ -77,6 +77,7 @@ struct node_config {
     bool disable_remote_exec;
     int64_t gc_max_allocs;
 
+    char *cgroup_parent;
     char *cni_path;
     char *cni_config_dir;
     char *bridge_network_name;

@@ -225,6 +225,7 @@ static int open_drivers(struct node_runtime *runtime, struct error *err)
         .node_name = node->self->name,
         .plugins = node->options.plugins,
         .chroot_env = &node->options.config->chroot_env,
+        .cgroup_parent = node->options.config->cgroup_parent,
         .cpu_mhz = node->self->resources.cpu.shares,
         .changed = on_driver_status,
         .context = node,

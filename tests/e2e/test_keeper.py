@@ -1,4 +1,4 @@
-"""The keeper: tasks, their output and their exit codes, across the deaths of the agent and of the keeper itself."""
+"""Tasks, their output and their exit codes, across the deaths of the agent and of the keeper."""
 
 import os
 import random
@@ -12,12 +12,13 @@ import pytest
 
 from group_jobs import NO_RESCHEDULE, block, directory_of, is_alive, job, shell, task
 from harness import BUILD, Process, stays, wait_for
+from harness.host import mount
 
 NO_RESTART = block("restart", attempts=0, mode="fail")
 QUICK_RESTART = block("restart", attempts=1000, delay="1ms", interval="1h", mode="fail")
 
-# One in a process group of its own, one orphaned in a session of its own with no environment and no output, and
-# one that keeps moving to a new process.
+# One in a process group of its own, one orphaned in a session of its own with no environment and no output,
+# and one that keeps moving to a new process.
 HIDERS = """
 timeout 7001 sleep 7001 &
 (setsid env -i /bin/sleep 7002 <&- >&- 2>&- &)
@@ -37,7 +38,9 @@ def processes(text):
 
 
 def sleepers(seconds):
-    return [pid for pid in processes(f"sleep {seconds}") if Path(f"/proc/{pid}/comm").read_text() == "sleep\n"]
+    return [
+        pid for pid in processes(f"sleep {seconds}") if Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
+    ]
 
 
 def keepers():
@@ -137,7 +140,9 @@ def test_an_upgrade_keeps_the_keepers_children(muster, app, tmp_path):
 def test_the_keeper_holds_little_and_leaves_when_idle(muster, app):
     muster.start()
     assert keepers() == []
-    muster.run(job("count = 40", NO_RESCHEDULE, NO_RESTART, task("main", app.driver("--lines", 1, "--exit-code", 3))))
+    muster.run(
+        job("count = 40", NO_RESCHEDULE, NO_RESTART, task("main", app.driver("--lines", 1, "--exit-code", 3)))
+    )
     allocations = muster.wait_for_allocations("job", 40)
     app.wait_for("start", 40)
     (keeper,) = keepers()
@@ -145,7 +150,11 @@ def test_the_keeper_holds_little_and_leaves_when_idle(muster, app):
     assert len([path for path in held if "/runs/" in path]) == 2 * 40
     assert len([path for path in held if "/logs/" in path]) <= 32
     pid = app.events("start")[0].pid
-    assert {"0", "1", "2"} == {e.name for e in Path(f"/proc/{pid}/fd").iterdir() if "/events" not in os.readlink(e) and "signalfd" not in os.readlink(e)}
+    assert {"0", "1", "2"} == {
+        e.name
+        for e in Path(f"/proc/{pid}/fd").iterdir()
+        if "/events" not in os.readlink(e) and "signalfd" not in os.readlink(e)
+    }
 
     muster.kill()
     for event in app.events("start"):
@@ -153,13 +162,16 @@ def test_the_keeper_holds_little_and_leaves_when_idle(muster, app):
     wait_for(lambda: not is_alive(keeper), "the keeper to leave")
     muster.restart()
     muster.wait_for_allocations("job", 40, "failed")
-    assert {muster.task_events(each, "main", "Terminated")[0]["Details"]["exit_code"] for each in allocations} == {"3"}
+    assert {
+        muster.task_events(each, "main", "Terminated")[0]["Details"]["exit_code"] for each in allocations
+    } == {"3"}
     wait_for(lambda: not list(muster.data_dir.glob("**/drivers/runs/*")), "the records to go")
 
 
 def test_crashes_at_any_moment_never_double_a_task(muster, tmp_path):
     """Each run holds a lock for as long as any process of it lives, and ends soon, so starts are frequent."""
-    script = f"exec 9>{tmp_path}/lock$NOMAD_ALLOC_INDEX; flock -n 9 || echo >>{tmp_path}/doubled; echo >>{tmp_path}/starts; (setsid sleep 7200 &); sleep 0.1"
+    script = f"exec 9>{tmp_path}/lock$NOMAD_ALLOC_INDEX; flock -n 9 || echo >>{tmp_path}/doubled;"
+    script += f"echo >>{tmp_path}/starts; (setsid sleep 7200 &); sleep 0.1"
     muster.start()
     muster.run(job("count = 3", NO_RESCHEDULE, QUICK_RESTART, task("main", shell(script))))
     starts, chance = tmp_path / "starts", random.Random(1)
@@ -202,7 +214,10 @@ def test_an_ordinary_user_needs_no_cgroups(muster, tmp_path):
     muster.run(job(task("main", shell(HIDERS + "exec sleep 7003"))))
     muster.run(job(NO_RESCHEDULE, task("main", 'user = "root"', shell("true")), name="other"))
     (refused,) = muster.wait_for_allocations("other", status="failed")
-    assert "only an agent that runs as root" in muster.task_events(refused, "main", "Driver Failure")[0]["DisplayMessage"]
+    assert (
+        "only an agent that runs as root"
+        in muster.task_events(refused, "main", "Driver Failure")[0]["DisplayMessage"]
+    )
 
     wait_for(lambda: sleepers(7002), "the descendants")
     muster.stop_job("job")
@@ -213,14 +228,23 @@ def test_an_ordinary_user_needs_no_cgroups(muster, tmp_path):
 
 def test_commands_are_found_as_nomad_finds_them_and_faults_are_named(muster):
     prepare = (
-        r"cd ..; mkdir -p found/local crlf bare; printf '#!/bin/sh\necho artifact >/dev/stdout' >found/local/tool;"
+        r"cd ..; mkdir -p found/local crlf bare;"
+        r"printf '#!/bin/sh\necho artifact >/dev/stdout' >found/local/tool;"
         r"printf '#!/bin/sh\r\n' >crlf/tool; printf 'echo' >bare/tool"
     )
     faults = {"crlf": "Windows line endings", "bare": "#! line", "absent": "not found"}
     muster.start()
     for name in ("found", *faults):
         main = task(name, 'driver = "raw_exec"', block("config", command="tool"))
-        muster.run(job(NO_RESCHEDULE, task("before", block("lifecycle", hook="prestart"), shell(prepare)), main, name=name, kind="batch"))
+        muster.run(
+            job(
+                NO_RESCHEDULE,
+                task("before", block("lifecycle", hook="prestart"), shell(prepare)),
+                main,
+                name=name,
+                kind="batch",
+            )
+        )
 
     (allocation,) = muster.wait_for_allocations("found", status="complete")
     assert muster.task_log(allocation, "found") == "artifact\n"
@@ -228,3 +252,51 @@ def test_commands_are_found_as_nomad_finds_them_and_faults_are_named(muster):
         (allocation,) = muster.wait_for_allocations(name, status="failed")
         (failure,) = muster.task_events(allocation, name, "Driver Failure")
         assert cause in failure["DisplayMessage"]
+
+
+def test_a_full_disk_costs_output_but_not_the_task(muster, app):
+    (muster.data_dir / "alloc").mkdir(parents=True)
+    mount("tmpfs", muster.data_dir / "alloc", "tmpfs", options="size=1m")
+    muster.start()
+    muster.run(job(task("main", shell("while sleep 0.02; do seq 1000; done"))))
+    (allocation,) = muster.wait_for_allocations("job")
+    filler = muster.data_dir / "alloc/filler"
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(2 << 20))
+    wait_for(lambda: "is being lost: write: No space left" in muster.log, "a warning")
+    stays(lambda: muster.log.count("is being lost") == 1, 0.5)
+
+    log = directory_of(muster, allocation) / "alloc/logs/main.stdout.0"
+    size = log.stat().st_size
+    filler.unlink()
+    wait_for(lambda: log.stat().st_size > size, "output to be kept again")
+    assert len(muster.task_events(allocation, "main", "Started")) == 1
+
+
+def test_a_keeper_that_is_missing_or_too_old_is_named_and_harms_nothing(muster, app, tmp_path):
+    muster.program = install(tmp_path)
+    (tmp_path / "libexec/muster/muster-keeper").unlink()
+    muster.start()
+    muster.run(job(block("restart", attempts=100, delay="100ms"), task("main", app.driver())))
+    (allocation,) = wait_for(lambda: muster.allocations("job"))
+    assert (
+        "not fully installed" in muster.wait_for_event(allocation, "main", "Driver Failure")["DisplayMessage"]
+    )
+    install(tmp_path)
+    muster.wait_for_allocations("job")
+    pid = app.wait_for("start").pid
+
+    muster.kill()
+    os.kill(keepers()[0], signal.SIGKILL)
+    (record,) = (path for path in muster.data_dir.glob("**/drivers/runs/*") if path.is_file())
+    original = record.read_text()
+    later = original.replace('"Version":1', '"Version":2')
+    record.write_text(later)
+    muster.restart()
+    wait_for(lambda: "written by a later version" in muster.log, "the refusal")
+    assert record.read_text() == later and is_alive(pid)
+
+    record.write_text(original + '\n{"Version":1,"Key":"cut sho')
+    muster.stop_job("job")
+    muster.wait_for_allocations("job", status="complete")
+    assert not is_alive(pid) and len(app.events("start")) == 1

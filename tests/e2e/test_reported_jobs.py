@@ -41,7 +41,9 @@ def test_ports_of_the_old_kind_are_mapped_and_checked(muster, registry, docker):
 
 
 def test_a_tag_edit_keeps_the_container_and_its_entry(muster, registry, docker):
-    docker.images.publish("hashicorp/http-echo", entrypoint=["/bin/sh", "-c", "exec /app --port 5678", "echo"])
+    docker.images.publish(
+        "hashicorp/http-echo", entrypoint=["/bin/sh", "-c", "exec /app --port 5678", "echo"]
+    )
     muster.start(registry.config, 'datacenter = "eu-west-1"')
     muster.run(report("tag-update"))
     watcher = registry.watch("http-echo")
@@ -60,7 +62,10 @@ def test_a_tag_edit_keeps_the_container_and_its_entry(muster, registry, docker):
 def test_a_slow_database_is_left_to_start(muster, registry, docker):
     docker.images.publish("mysql:8.0.22", command=["/app", "--port", "3306", "--listen-delay", "2"])
     muster.start(registry.config, block('plugin "docker"', block("config", allow_caps=["all"])))
-    assert "limit" in (result := muster.cli("job", "run", "-detach", report("mysql-grace"))).stdout + result.stderr
+    assert (
+        "limit"
+        in (result := muster.cli("job", "run", "-detach", report("mysql-grace"))).stdout + result.stderr
+    )
     (entry,) = registry.wait_for_instances("mysql-server", 1)
     (allocation,) = muster.wait_for_allocations("mysql-server")
     assert entry["Service"]["Port"] == 3306 and muster.task_state(allocation, "mysql-server")["Restarts"] == 0

@@ -100,10 +100,15 @@ static void on_message(const char *data, size_t len, void *context)
     if (message.size.height > 0 && message.size.width > 0)
         command_resize(session->command, (int)MIN(message.size.height, UINT16_MAX),
                        (int)MIN(message.size.width, UINT16_MAX));
-    if (message.input.data.len)
-        command_write(session->command, message.input.data.data, message.input.data.len);
+    if (!command_write(session->command, message.input.data.data, message.input.data.len))
+        websocket_pause(session->socket);
     if (message.input.close)
         command_close_input(session->command);
+}
+
+static void on_input_taken(void *context)
+{
+    websocket_resume(((struct exec_session *)context)->socket);
 }
 
 static void on_drained(void *context)
@@ -119,7 +124,7 @@ static void on_closed(int code UNUSED, const char *reason UNUSED, void *context)
 static void open_session(struct http_request *request, struct task_runner *task, const struct strlist *argv)
 {
     static const struct websocket_handler handler = {NULL, on_message, on_drained, on_closed};
-    static const struct command_observer observer = {on_output, on_ended};
+    static const struct command_observer observer = {on_output, on_ended, on_input_taken};
     struct command_request command = {
         .argv = argv, .input = true, .terminal = http_query_flag(request, "tty")};
     struct exec_session *session = NEW(struct exec_session);

@@ -74,7 +74,8 @@ void usage_request_finish(struct usage_request *request, const struct keeper_usa
 void usage_request_decline(struct usage_request *request);
 
 struct command_backend {
-    void (*write)(struct command *command, const void *data, size_t len); /* 0 bytes closes the input. */
+    /* 0 bytes closes the input. Returns how much is waiting to be passed on. */
+    size_t (*write)(struct command *command, const void *data, size_t len);
     void (*resize)(struct command *command, int rows, int columns);
     void (*pause)(struct command *command, bool paused);
     void (*kill)(struct command *command); /* command_finish follows. */
@@ -99,6 +100,7 @@ struct command {
 /* A command that ends with this error as soon as the loop turns. */
 struct command *command_refused(const struct error *err);
 void command_report_output(struct command *command, int stream, const char *data, size_t len);
+void command_report_drained(struct command *command);
 /* `err` may be NULL. */
 void command_finish(struct command *command, int code, const struct error *err);
 void commands_close(void);

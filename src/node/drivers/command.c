@@ -1,6 +1,10 @@
 /* The part of running a command in a task that is the same for every driver. */
 #include "node/drivers/backend.h"
 
+enum {
+    INPUT_BACKLOG_BYTES = 256 * 1024
+};
+
 struct script {
     struct buf output;
     size_t max_output;
@@ -87,10 +91,15 @@ struct command *driver_command(struct run *run, const struct command_request *re
     return command;
 }
 
-void command_write(struct command *command, const void *data, size_t len)
+bool command_write(struct command *command, const void *data, size_t len)
 {
-    if (command->backend && len > 0)
-        command->backend->write(command, data, len);
+    return !command->backend || len == 0 || command->backend->write(command, data, len) < INPUT_BACKLOG_BYTES;
+}
+
+void command_report_drained(struct command *command)
+{
+    if (command->observer && command->observer->drained)
+        command->observer->drained(command->context);
 }
 
 void command_close_input(struct command *command)

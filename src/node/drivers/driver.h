@@ -203,13 +203,15 @@ struct command_observer {
     void (*output)(void *context, int stream, const char *data, size_t len); /* 1 or 2 */
     /* Last, and once. Nothing that the command started is left, and the command is then freed. */
     void (*ended)(void *context, const struct command_result *result);
+    void (*drained)(void *context); /* Its input has been passed on. May be NULL. */
 };
 
 struct command;
 
 struct command *driver_command(struct run *run, const struct command_request *request,
                                const struct command_observer *observer, void *context);
-void command_write(struct command *command, const void *data, size_t len);
+/* Takes all of it. False asks for no more until `drained`. */
+bool command_write(struct command *command, const void *data, size_t len);
 void command_close_input(struct command *command);
 void command_resize(struct command *command, int rows, int columns);
 /* Stops and resumes `output`, for a slow reader. */

@@ -237,10 +237,10 @@ static void describe_program(struct keeper_message *hello, struct error *err)
     hello->program = helper_program_path("muster-keeper", err);
     struct stat file;
     if (hello->program && stat(hello->program, &file) == 0)
-        hello->identity =
-            text_format("%s-%llx-%llx-%llx", MUSTER_VERSION, (unsigned long long)file.st_ino,
-                        (unsigned long long)file.st_size,
-                        (unsigned long long)(file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec));
+        hello->identity = text_format("%s-%llx-%llx-%llx", MUSTER_VERSION, (unsigned long long)file.st_ino,
+                                      (unsigned long long)file.st_size,
+                                      (unsigned long long)file.st_mtim.tv_sec * SECOND +
+                                          (unsigned long long)file.st_mtim.tv_nsec);
 }
 
 static void attempt(UNUSED struct timer *timer)

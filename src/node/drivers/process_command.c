@@ -16,7 +16,7 @@ static struct stream *stream_of(struct command *command)
     return CONTAINER_OF(command, struct process_command, command)->stream;
 }
 
-static void write_input(struct command *command, const void *data, size_t len)
+static size_t write_input(struct command *command, const void *data, size_t len)
 {
     AUTO(buf_clear) struct buf frames = {0};
     if (len == 0)
@@ -24,6 +24,12 @@ static void write_input(struct command *command, const void *data, size_t len)
     for (size_t at = 0; at < len; at += INPUT_FRAME_BYTES)
         keeper_add_frame(&frames, KEEPER_INPUT, (const char *)data + at, MIN(len - at, INPUT_FRAME_BYTES));
     stream_write(stream_of(command), frames.data, frames.len);
+    return stream_unsent(stream_of(command));
+}
+
+static void on_drained(UNUSED struct stream *stream, void *context)
+{
+    command_report_drained(context);
 }
 
 static void resize(struct command *command, int rows, int columns)
@@ -68,7 +74,10 @@ static bool take_frame(const struct keeper_frame *frame, void *context)
     else if (frame->kind == KEEPER_EXITED)
         command_finish(command, (int)last.exit.code, NULL);
     else
-        command_finish(command, error_set(&err, "%s", text_or_empty(last.error)), &err);
+        command_finish(command,
+                       error_of_kind(&err, last.permanent ? ERROR_INVALID : ERROR_UNAVAILABLE, "%s",
+                                     text_or_empty(last.error)),
+                       &err);
     return false;
 }
 
@@ -80,7 +89,8 @@ static void on_readable(struct stream *stream, void *context)
 
 struct command *process_command_start(struct run *run, const struct command_request *request)
 {
-    static const struct stream_handler handler = {.readable = on_readable, .closed = on_closed};
+    static const struct stream_handler handler = {
+        .readable = on_readable, .drained = on_drained, .closed = on_closed};
     static const struct command_backend backend = {write_input, resize, pause_output, kill_command,
                                                    close_command};
     struct process_command *process = NEW(struct process_command);

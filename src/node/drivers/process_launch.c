@@ -7,6 +7,11 @@
 
 #include <libgen.h>
 #include <linux/capability.h>
+#include <string.h>
+
+enum {
+    LAUNCH_MAX_BYTES = 2 << 20
+};
 
 static const char *const default_root[] = {
     "/bin", "/etc", "/lib", "/lib32", "/lib64", "/run/resolvconf", "/run/systemd/resolve", "/sbin", "/usr",
@@ -89,8 +94,8 @@ static int plan_isolation(const struct run_request *request, const struct proces
     struct keeper_place *place = &launch->place;
     if (namespace_mode_check("pid_mode", config->pid_mode, err) < 0 ||
         namespace_mode_check("ipc_mode", config->ipc_mode, err) < 0 ||
-        capabilities_resolve(&plugin->allow_caps, &config->cap_add, &config->cap_drop, &place->capabilities,
-                             err) < 0 ||
+        capabilities_resolve(capabilities_default(), &plugin->allow_caps, &config->cap_add, &config->cap_drop,
+                             &place->capabilities, err) < 0 ||
         capabilities_parse(&config->cap_add, &place->ambient, err) < 0)
         return -1;
     /* With the whole default set, which has setuid and dac_override, any user would be as good as root. */
@@ -108,6 +113,21 @@ static int plan_isolation(const struct run_request *request, const struct proces
         .cores = text_dup(request->resources.cores),
     };
     return plan_root(request, launch, err);
+}
+
+/* The kernel takes no more by default, and much more would not fit a message to the keeper. */
+static int check_size(const struct keeper_launch *launch, struct error *err)
+{
+    size_t total = 0;
+    vec_each (argument, &launch->argv)
+        total += strlen(text_or_empty(*argument));
+    vec_each (variable, &launch->env)
+        total += strlen(*variable);
+    if (total > LAUNCH_MAX_BYTES)
+        return error_of_kind(err, ERROR_INVALID,
+                             "the task's arguments and environment are larger than the limit of %d bytes",
+                             LAUNCH_MAX_BYTES);
+    return 0;
 }
 
 static int decode_config(const struct run_request *request, struct process_config *config, struct error *err)
@@ -139,6 +159,8 @@ int process_launch_plan(const struct run_request *request, struct keeper_launch 
     strlist_add(&launch->argv, config.command);
     strlist_add_all(&launch->argv, &config.args);
     environment_to_list(request->env, &launch->env);
+    if (check_size(launch, err) < 0)
+        return -1;
     launch->user = text_dup(request->user);
     launch->place.root = text_dup(request->task_dir);
     launch->place.work_dir = text_dup(config.work_dir);

@@ -114,11 +114,11 @@ static void pass_input_on(struct container_command *exec)
         stream_end_output(exec->stream);
 }
 
-static void write_input(struct command *command, const void *data, size_t len)
+static size_t write_input(struct command *command, const void *data, size_t len)
 {
     struct container_command *exec = exec_of(command);
     if (exec->input_ended)
-        return;
+        return 0;
     /* The engine would take the end of a terminal's input for a hang-up, and drop its output. */
     if (len == 0 && exec->terminal)
         buf_add_char(&exec->early_input, '\x04');
@@ -126,11 +126,19 @@ static void write_input(struct command *command, const void *data, size_t len)
         buf_add(&exec->early_input, data, len);
     exec->input_ended = len == 0 && !exec->terminal;
     pass_input_on(exec);
+    return exec->stream ? stream_unsent(exec->stream) : exec->early_input.len;
+}
+
+static void on_drained(UNUSED struct stream *stream, void *context)
+{
+    struct container_command *exec = context;
+    command_report_drained(&exec->command);
 }
 
 static void on_attached(struct http_response *response, const struct net_failure *failure, void *context)
 {
-    static const struct stream_handler handler = {.readable = on_readable, .closed = on_closed};
+    static const struct stream_handler handler = {
+        .readable = on_readable, .drained = on_drained, .closed = on_closed};
     struct container_command *exec = context;
     exec->call = NULL;
     struct error err;

@@ -258,8 +258,8 @@ static int add_ulimits(const struct spec_builder *spec, struct error *err)
 static int add_capabilities(const struct spec_builder *spec, struct error *err)
 {
     uint64_t wanted, usual = capabilities_default() | UINT64_C(1) << CAP_NET_RAW;
-    if (capabilities_resolve(&spec->plugin->allow_caps, &spec->config->cap_add, &spec->config->cap_drop,
-                             &wanted, err) < 0)
+    if (capabilities_resolve(usual, &spec->plugin->allow_caps, &spec->config->cap_add,
+                             &spec->config->cap_drop, &wanted, err) < 0)
         return -1;
     AUTO(strlist_clear) struct strlist added = {0};
     AUTO(strlist_clear) struct strlist dropped = {0};

@@ -53,8 +53,9 @@ static void search(struct timer *timer);
 
 static void stop_watching_folder(void)
 {
-    AUTO(close_fd) int fd = engine.socket_folder.event ? engine.socket_folder.fd : -1;
+    int fd = engine.socket_folder.event ? engine.socket_folder.fd : -1;
     fd_watch_stop(&engine.socket_folder);
+    close_fd(&fd);
 }
 
 static void on_folder_changed(struct fd_watch *watch, UNUSED unsigned events)
