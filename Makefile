@@ -4,6 +4,8 @@
 .NOTPARALLEL:
 
 PREFIX ?= /usr/local
+# The build that is installed.
+FROM = build/release
 # Debian's Python, which sees the packages that `make deps` installs.
 PYTHON ?= /usr/bin/python3
 SECONDS ?= 60
@@ -20,8 +22,8 @@ dev:
 	@scripts/build dev
 
 install: all
-	install -D -t '$(DESTDIR)$(PREFIX)/bin' build/muster
-	for helper in $(helpers); do install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' build/$$helper || exit; done
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(FROM)/muster
+	for helper in $(helpers); do install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' $(FROM)/$$helper || exit; done
 
 clean:
 	rm -rf build
