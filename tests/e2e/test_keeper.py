@@ -255,9 +255,9 @@ def test_commands_are_found_as_nomad_finds_them_and_faults_are_named(muster):
 
 
 def test_a_full_disk_costs_output_but_not_the_task(muster, app):
-    (muster.data_dir / "alloc").mkdir(parents=True)
-    mount("tmpfs", muster.data_dir / "alloc", "tmpfs", options="size=1m")
     muster.start()
+    (muster.data_dir / "alloc").mkdir(exist_ok=True)
+    mount("tmpfs", muster.data_dir / "alloc", "tmpfs", options="size=1m")
     muster.run(job(task("main", shell("while sleep 0.02; do seq 1000; done"))))
     (allocation,) = muster.wait_for_allocations("job")
     filler = muster.data_dir / "alloc/filler"

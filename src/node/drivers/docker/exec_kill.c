@@ -15,8 +15,9 @@ enum {
 };
 #define LOOK_PAUSE (50 * MILLISECOND)
 
-static const char kill_script[] = "for pass in 1 2 3; do for p in /proc/[0-9]*; do "
-                                  "grep -qsF \"$0\" $p/environ && kill -9 ${p#/proc/}; done; done; true";
+static const char kill_script[] =
+    "for pass in 1 2 3; do for p in /proc/[0-9]*; do "
+    "case $(cat $p/environ) in *\"$0\"*) kill -9 ${p#/proc/};; esac; done; done 2>/dev/null";
 
 struct exec_kill {
     struct exec_identity exec;
