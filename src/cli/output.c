@@ -1,8 +1,10 @@
 #include "cli/output.h"
 
 #include "base/clock.h"
+#include "base/entropy.h"
 #include "base/json.h"
 #include "base/utf8.h"
+#include "lang/template/template.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,6 +19,7 @@ const struct flag verbose_flags[] = {
 
 const struct flag format_flags[] = {
     {"json", NULL, "Print the API's JSON."},
+    {"t", "TEMPLATE", "Print the API's JSON through a Go template, such as '{{.ID}}'."},
     {0},
 };
 
@@ -229,7 +232,7 @@ const char *bool_text(bool value)
 
 bool wants_format(const struct invocation *invocation)
 {
-    return flag_is_on(invocation, "json");
+    return flag_is_on(invocation, "json") || !text_is_empty(flag_text(invocation, "t"));
 }
 
 void print_json(const struct value *answer)
@@ -240,10 +243,22 @@ void print_json(const struct value *answer)
     emit(&out);
 }
 
-int print_formatted(UNUSED const struct invocation *invocation, const struct value *answer,
-                    UNUSED struct error *err)
+int print_formatted(const struct invocation *invocation, const struct value *answer, struct error *err)
 {
-    print_json(answer);
+    const char *source = flag_text(invocation, "t");
+    if (text_is_empty(source)) {
+        print_json(answer);
+        return 0;
+    }
+    if (flag_is_on(invocation, "json"))
+        return error_of_kind(err, ERROR_INVALID, "-json and -t cannot be used together");
+    AUTO(free_template) struct template *template = template_parse(source, strlen(source), NULL, err);
+    AUTO(template_result_clear) struct template_result result = {0};
+    struct template_host host = {.fill_random = entropy_fill, .now = clock_wall()};
+    if (!template || template_render(template, answer, &host, &result, err) < 0)
+        return error_wrap(err, "the template of -t");
+    buf_add_char(&result.text, '\n');
+    emit(&result.text);
     return 0;
 }
 
