@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "catalog/connect/leaves.h"
+#include "catalog/dns/server.h"
 #include "catalog/follower.h"
 #include "catalog/leader.h"
 #include "net/http_client.h"
@@ -13,6 +15,7 @@
 #include "node/runtime.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #define LISTEN_RETRY_DELAY (5 * SECOND)
 
@@ -33,6 +36,7 @@ struct catalog_part {
     struct nomad_api local_api;
 
     struct http_server *http;
+    struct dns_server *dns, *bridge_dns;
     struct timer listen_retry;
 
     struct catalog_routes routes;
@@ -73,9 +77,42 @@ static int open_http(struct catalog_part *part, struct error *err)
     return 0;
 }
 
+/* On the address that the bridge will have, for tasks that cannot reach the host's loopback. */
+static void open_bridge_dns(struct catalog_part *part, struct dns_server_options options)
+{
+    const struct node_config *node = &part->config->client;
+    if (!node->enabled || geteuid() != 0 || ip_is_any(&options.address.ip) ||
+        !cidr_parse(node->bridge_network_subnet, &options.clients) || options.clients.ip.family != AF_INET)
+        return;
+    options.address.ip = options.clients.ip;
+    options.address.ip.bytes[3]++;
+    options.address.may_be_absent = true;
+    struct error err;
+    part->bridge_dns = dns_server_open(&options, &err);
+    if (!part->bridge_dns)
+        log_warn("catalog", "no DNS for tasks in bridge mode: %s", err.message);
+}
+
+static int open_dns(struct catalog_part *part, struct error *err)
+{
+    const struct catalog_config *config = &part->config->catalog;
+    if (part->dns || config->dns_port == 0 || (part->catalog.uses_consul && !config->dns_port_was_given))
+        return 0;
+    struct dns_server_options options = {
+        .catalog = &part->catalog,
+        .address = {.ip = part->config->http_ip, .port = (uint16_t)config->dns_port},
+        .recursors = &config->recursors,
+    };
+    part->dns = dns_server_open(&options, err);
+    if (!part->dns)
+        return explain_conflict("dns_port", err);
+    open_bridge_dns(part, options);
+    return 0;
+}
+
 static int open_ports(struct catalog_part *part, struct error *err)
 {
-    return open_http(part, err);
+    return open_http(part, err) < 0 ? -1 : open_dns(part, err);
 }
 
 /* By way of a descriptor, since a socket's path must be short and the data directory's need not be. */
@@ -155,7 +192,9 @@ static void start_as_server(struct catalog_part *part, const struct catalog_neig
         .catalog = &part->catalog,
         .feed = catalog_feed_start(server_store(neighbours->server), part->catalog.replica),
     };
-    part->leader = catalog_leader_start(&part->catalog, server_store(neighbours->server));
+    part->leader =
+        catalog_leader_start(&part->catalog, server_store(neighbours->server),
+                             (struct mesh_authority){neighbours->keyring, config->catalog.leaf_cert_ttl});
     struct catalog_server self = {
         .id = part->node_id,
         .name = config->name,
@@ -173,6 +212,7 @@ struct catalog *catalog_part_start(struct catalog_part *part, const struct catal
     part->node_id = neighbours->node ? text_dup(node_runtime_self(neighbours->node)->id)
                                      : id_from_name(part->config->name);
     part->catalog.node_id = part->node_id;
+    part->catalog.leaves = leaves_new(&part->catalog);
     part->catalog.outside_checks = outside_checks_start(&part->catalog);
     consul_api_mount_for_commands(neighbours->http, &part->catalog);
     if (neighbours->server)
@@ -188,11 +228,14 @@ void catalog_part_close(struct catalog_part *part)
         return;
     timer_stop(&part->listen_retry);
     http_server_close(part->http);
+    dns_server_close(part->dns);
+    dns_server_close(part->bridge_dns);
     http_client_free(part->local_client);
     http_server_close(part->local);
     close_fd(&part->data_dir);
     outside_checks_stop(part->catalog.outside_checks);
     answers_free(part->catalog.answers);
+    leaves_free(part->catalog.leaves);
     catalog_follower_stop(part->follower);
     catalog_leader_stop(part->leader);
     catalog_feed_stop(part->routes.feed);

@@ -137,6 +137,14 @@ static void resolve_registry(struct checker *checker)
         refuse(checker, "consul", "%s", err.message);
 }
 
+static void check_catalog(struct checker *checker)
+{
+    struct error err;
+    const char *path = catalog_config_resolve(&checker->config->catalog, &err);
+    if (path)
+        refuse(checker, path, "%s: %s", path, err.message);
+}
+
 static void check_client(struct checker *checker)
 {
     struct agent_config *config = checker->config;
@@ -154,6 +162,7 @@ void agent_config_resolve(struct agent_config *config, const struct config_files
 {
     struct checker checker = {config, files, diagnostics};
     resolve_registry(&checker);
+    check_catalog(&checker);
     type_apply_defaults(&type_agent_config, config);
 
     char host_name[HOST_NAME_MAX + 1] = "";

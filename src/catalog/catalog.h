@@ -9,6 +9,7 @@ struct catalog {
     struct replica *replica;
     struct answers *answers;
     struct catalog_sink *sink;
+    struct leaves *leaves;                 /* catalog/connect/leaves.h */
     struct outside_checks *outside_checks; /* node/outside_checks.h */
 
     const char *node_id, *node_name, *datacenter;

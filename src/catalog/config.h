@@ -1,6 +1,7 @@
 /* The agent's `catalog { }` block. */
 #pragma once
 
+#include "base/error.h"
 #include "base/fields.h"
 
 enum catalog_mode {
@@ -19,6 +20,12 @@ struct catalog_config {
     int64_t dns_port;  /* 0 for none. Beside a real Consul, there is none unless it is given. */
     char *domain;
     struct strlist recursors;
+    nanos leaf_cert_ttl;
+
+    bool dns_port_was_given;
 };
 
 extern const struct type type_catalog_config;
+
+/* Gives the block its defaults, and checks it. On failure, returns the path of the setting at fault. */
+const char *catalog_config_resolve(struct catalog_config *config, struct error *err);

@@ -23,6 +23,10 @@ static decide_fn *const deciders[] = {
     [CATALOG_CREATE_SESSION] = decide_create_session,
     [CATALOG_RENEW_SESSION] = decide_renew_session,
     [CATALOG_DESTROY_SESSION] = decide_destroy_session,
+    [CATALOG_CREATE_ROOT] = decide_create_root,
+    [CATALOG_SIGN_LEAF] = decide_sign_leaf,
+    [CATALOG_SET_INTENTION] = decide_set_intention,
+    [CATALOG_DELETE_INTENTION] = decide_delete_intention,
 };
 
 int catalog_decide(struct decision *decision, const struct catalog_write *write, struct error *err)

@@ -10,12 +10,20 @@ struct lock_delays {
     MAP_OF(nanos);
 };
 
+/* What the certificate authority works with. */
+struct mesh_authority {
+    const struct keyring *keyring;
+    nanos leaf_lifetime;
+};
+
 struct decision {
     struct batch batch;
     struct catalog_result *result;
     bool is_partial; /* The batch filled up: commit it, and decide the same write again. */
 
     nanos now; /* Monotonic. */
+    nanos wall_time;
+    const struct mesh_authority *authority;
     struct uuid fresh_id;
     struct lock_delays *lock_delays;
 };
@@ -30,6 +38,7 @@ decide_fn decide_register_service, decide_deregister_service, decide_register_ch
     decide_report_check, decide_register_on_node, decide_deregister_on_node;
 decide_fn decide_set_key, decide_acquire_key, decide_release_key, decide_delete_key, decide_delete_keys;
 decide_fn decide_create_session, decide_renew_session, decide_destroy_session;
+decide_fn decide_create_root, decide_sign_leaf, decide_set_intention, decide_delete_intention;
 
 /* False once its node is gone, or one of its checks is critical or gone. */
 bool session_is_healthy(const struct state *state, const struct catalog_session *session);

@@ -2,7 +2,6 @@
 
 #include "base/entropy.h"
 #include "base/log.h"
-#include "catalog/decide.h"
 #include "state/workload_tables.h"
 
 #define RETRY_DELAY SECOND
@@ -11,6 +10,7 @@ struct catalog_leader {
     struct catalog_sink sink;
     struct catalog *catalog;
     struct store *store;
+    struct mesh_authority authority;
     struct store_observer observer;
     struct dict changed_nodes; /* Their IDs. */
     struct deferred soon;
@@ -60,6 +60,8 @@ static int carry_out(struct catalog_leader *leader, const struct catalog_write *
     struct decision decision = {
         .result = result,
         .now = clock_monotonic(),
+        .wall_time = clock_wall(),
+        .authority = &leader->authority,
         .fresh_id = entropy_uuid(),
         .lock_delays = &leader->lock_delays,
     };
@@ -211,11 +213,15 @@ static void on_pending(struct store_observer *observer, const struct batch *batc
     }
 }
 
-struct catalog_leader *catalog_leader_start(struct catalog *catalog, struct store *store)
+struct catalog_leader *catalog_leader_start(struct catalog *catalog, struct store *store,
+                                            struct mesh_authority authority)
 {
     struct catalog_leader *leader = NEW(struct catalog_leader);
-    *leader = (struct catalog_leader){
-        .sink = {submit, cancel_write}, .catalog = catalog, .store = store, .observer.pending = on_pending};
+    *leader = (struct catalog_leader){.sink = {submit, cancel_write},
+                                      .catalog = catalog,
+                                      .store = store,
+                                      .authority = authority,
+                                      .observer.pending = on_pending};
     catalog->sink = &leader->sink;
     store_observe(store, &leader->observer);
     cursor_each (node, struct node, state_all(store_pending(store), &nodes_table))

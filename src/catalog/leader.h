@@ -3,13 +3,15 @@
 #pragma once
 
 #include "catalog/catalog.h"
+#include "catalog/decide.h"
 #include "catalog/members.h"
 #include "store/store.h"
 
 struct catalog_leader;
 
 /* Sets the catalog's sink. The store has CATALOG_TABLES and WORKLOAD_TABLES, and feeds the replica. */
-struct catalog_leader *catalog_leader_start(struct catalog *catalog, struct store *store);
+struct catalog_leader *catalog_leader_start(struct catalog *catalog, struct store *store,
+                                            struct mesh_authority authority);
 /* Every write has ended or been cancelled. Accepts NULL. */
 void catalog_leader_stop(struct catalog_leader *leader);
 

@@ -1,9 +1,10 @@
 #include "catalog/write.h"
 
-static const struct type type_operation = ENUM_TYPE(
-    "barrier", "register-service", "deregister-service", "register-check", "deregister-check", "report-check",
-    "register-on-node", "deregister-on-node", "set-key", "acquire-key", "release-key", "delete-key",
-    "delete-keys", "create-session", "renew-session", "destroy-session");
+static const struct type type_operation =
+    ENUM_TYPE("barrier", "register-service", "deregister-service", "register-check", "deregister-check",
+              "report-check", "register-on-node", "deregister-on-node", "set-key", "acquire-key",
+              "release-key", "delete-key", "delete-keys", "create-session", "renew-session",
+              "destroy-session", "create-root", "sign-leaf", "set-intention", "delete-intention");
 
 static const struct field placed_check_fields[] = {
     {"ServiceID", NULL, &type_string, offsetof(struct placed_check, service_id)},
@@ -25,6 +26,8 @@ static const struct field write_fields[] = {
     {"Pair", NULL, &type_kv_pair, AT(pair)},
     {"CAS", NULL, POINTER_TO(&type_uint), AT(cas)},
     {"Session", NULL, &type_catalog_session, AT(session)},
+    {"PublicKey", NULL, &type_string, AT(public_key)},
+    {"Intention", NULL, &type_intention, AT(intention)},
     {0},
 };
 #undef AT

@@ -30,6 +30,11 @@ enum catalog_operation {
     CATALOG_CREATE_SESSION,  /* session */
     CATALOG_RENEW_SESSION,   /* id */
     CATALOG_DESTROY_SESSION, /* id */
+
+    CATALOG_CREATE_ROOT,      /* Unless there is one. */
+    CATALOG_SIGN_LEAF,        /* id, as the service's name; public_key. The result is the certificate. */
+    CATALOG_SET_INTENTION,    /* intention; id, unless it is new */
+    CATALOG_DELETE_INTENTION, /* id */
 };
 
 struct placed_check {
@@ -57,6 +62,9 @@ struct catalog_write {
     struct kv_pair pair;
     const uint64_t *cas; /* The modify index that the key must have, where 0 is "none". */
     struct catalog_session session;
+
+    const char *public_key;
+    struct intention intention;
 };
 
 struct catalog_result {

@@ -84,25 +84,26 @@ static int bind_unix(const char *path, int *fd)
     return bind(*fd, (struct sockaddr *)&address, len) < 0 ? -1 : chmod(path, 0600);
 }
 
-static int bind_tcp(const struct ip *ip, uint16_t *port, int *fd)
+static int bind_tcp(struct listen_address *wanted, int *fd)
 {
     struct sockaddr_storage address;
-    socklen_t len = ip_to_sockaddr(ip, *port, &address);
-    if ((*fd = socket_open(ip->family)) < 0)
+    socklen_t len = ip_to_sockaddr(&wanted->ip, wanted->port, &address);
+    if ((*fd = socket_open(wanted->ip.family)) < 0)
         return -1;
     setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (wanted->may_be_absent)
+        setsockopt(*fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
     socket_keep_alive(*fd); /* Accepted sockets inherit it. */
     if (bind(*fd, (struct sockaddr *)&address, len) < 0 ||
         getsockname(*fd, (struct sockaddr *)&address, &len) < 0)
         return -1;
-    ip_from_sockaddr((struct sockaddr *)&address, &(struct ip){0}, port);
+    ip_from_sockaddr((struct sockaddr *)&address, &(struct ip){0}, &wanted->port);
     return 0;
 }
 
 static int listen_at(struct listen_address *address, int *fd)
 {
-    int bound =
-        address->unix_path ? bind_unix(address->unix_path, fd) : bind_tcp(&address->ip, &address->port, fd);
+    int bound = address->unix_path ? bind_unix(address->unix_path, fd) : bind_tcp(address, fd);
     return bound < 0 ? -1 : listen(*fd, SOMAXCONN);
 }
 

@@ -7,7 +7,8 @@
 struct listen_address {
     const char *unix_path; /* If set, the rest is not used. A stale socket file is replaced. Mode 0600. */
     struct ip ip;
-    uint16_t port; /* 0 lets the kernel choose. */
+    uint16_t port;      /* 0 lets the kernel choose. */
+    bool may_be_absent; /* The machine need not have the address yet, as with a bridge that is made later. */
 };
 
 struct listener;

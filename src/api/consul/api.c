@@ -1,11 +1,13 @@
 #include "api/consul/api.h"
 
 extern const struct route consul_catalog_routes[], consul_health_routes[], consul_cluster_routes[],
-    consul_agent_read_routes[], consul_register_routes[], consul_kv_routes[], consul_session_routes[];
+    consul_agent_read_routes[], consul_register_routes[], consul_kv_routes[], consul_session_routes[],
+    consul_certificate_routes[], consul_intention_routes[];
 
 static const struct route *const tables[] = {
-    consul_catalog_routes,  consul_health_routes, consul_cluster_routes, consul_agent_read_routes,
-    consul_register_routes, consul_kv_routes,     consul_session_routes,
+    consul_catalog_routes,    consul_health_routes,      consul_cluster_routes,
+    consul_agent_read_routes, consul_register_routes,    consul_kv_routes,
+    consul_session_routes,    consul_certificate_routes, consul_intention_routes,
 };
 
 struct held_write {
@@ -150,4 +152,5 @@ static bool admit_command(struct http_request *request, void *context)
 void consul_api_mount_for_commands(struct http_server *http, struct catalog *catalog)
 {
     http_server_mount(http, &(struct mount){consul_kv_routes, catalog, admit_command, catalog});
+    http_server_mount(http, &(struct mount){consul_intention_routes, catalog, admit_command, catalog});
 }
