@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, job, shell, task
-from harness import BUILD, Api, Docker, Nomad, Process, find_program, stays, wait_for
+from harness import BUILD, Api, Authority, Docker, Nomad, Process, find_program, stays, wait_for
 
 NO_RESTART = block("restart", attempts=0, mode="fail")
 
@@ -498,3 +498,23 @@ def test_an_unprivileged_dev_agent_ends_its_scripts_and_containers(muster, docke
     assert docker.cli("top", name).count("sleep 7501\n") <= 1
     assert agent.stop() == 0
     wait_for(lambda: not docker.containers(running=False), "the container to go")
+
+
+def test_an_engine_is_reached_over_mutual_tls(muster, docker):
+    authority = Authority()
+    (certificate, key), (our_certificate, our_key) = authority.issue("engine"), authority.issue("agent")
+    files = {"tlscacert": authority.certificate, "tlscert": certificate, "tlskey": key}
+    settings = {"hosts": ["unix:///run/docker.sock", "tcp://127.0.0.1:2376"], "tlsverify": True, **files}
+    Path("/etc/docker/daemon.json").write_text(json.dumps(settings, default=str))
+    docker.process.stop()
+    docker.start()
+    docker.images.publish("box:1")
+    tls = block("tls", ca=str(authority.certificate), cert=str(our_certificate), key=str(our_key))
+    muster.start(plugin(tls, endpoint="tcp://127.0.0.1:2376"))
+    run_task(muster, "job", container())
+    (allocation,) = muster.wait_for_allocations("job")
+    assert (
+        Nomad(port=muster.port).cli("alloc", "exec", allocation["ID"], "cat", stdin="typed").stdout == "typed"
+    )
+    wait_for(lambda: "start" in muster.task_log(allocation, "main", "stderr"), "the task's output")
+    assert "at tcp://127.0.0.1:2376" in muster.log

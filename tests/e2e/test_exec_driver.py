@@ -99,6 +99,8 @@ def test_limits_hold_and_passing_the_memory_limit_is_reported(muster):
         '"/nowhere" not found'
         in muster.task_events(allocation, "main", "Driver Failure")[0]["DisplayMessage"]
     )
+    pinned = answers(muster, "pinned", {"cores": "nproc"}, block("resources", cores=1))
+    assert pinned == {"cores": "1"}
     assert task_cgroups() == []
 
 

@@ -201,7 +201,8 @@ struct command_result {
 
 struct command_observer {
     void (*output)(void *context, int stream, const char *data, size_t len); /* 1 or 2 */
-    /* Last, and once. Nothing that the command started is left, and the command is then freed. */
+    /* Last, and once; the command is then freed. Nothing that it started is left, except in a container
+     * after a command that ended by itself. */
     void (*ended)(void *context, const struct command_result *result);
     void (*drained)(void *context); /* Its input has been passed on. May be NULL. */
 };
