@@ -87,9 +87,9 @@ static int place_check(struct batch *batch, const char *node_id, const char *ser
     return 0;
 }
 
-/* Stores all but its checks, and keeps those that it had if `keeps_checks`. */
-static int put_service(struct batch *batch, const char *node_id, const struct registration *service,
-                       bool keeps_checks, struct error *err)
+/* Stores all but its checks, and keeps those that it had unless the write replaces them. */
+static int put_service(struct batch *batch, const struct catalog_write *write, const char *node_id,
+                       const struct registration *service, struct error *err)
 {
     if (text_is_empty(service->id) || text_is_empty(service->name))
         return error_of_kind(err, ERROR_INVALID, "Missing service name");
@@ -103,9 +103,10 @@ static int put_service(struct batch *batch, const char *node_id, const struct re
     bare.checks = before ? before->service.checks : (struct health_checks){0};
     struct catalog_entry *entry = record_new(&type_catalog_entry);
     entry->node_id = text_dup(node_id);
+    entry->is_direct = write->operation == CATALOG_REGISTER_ON_NODE;
     type_copy(&type_registration, &entry->service, &bare);
     vec_each (check, &bare.checks)
-        if (!keeps_checks && !registration_find_check(service, check->id))
+        if (write->replaces_checks && !registration_find_check(service, check->id))
             health_checks_remove(&entry->service.checks, check->id);
     catalog_entries_store(batch, entry);
     return 0;
@@ -114,7 +115,7 @@ static int put_service(struct batch *batch, const char *node_id, const struct re
 static int put_with_checks(struct batch *batch, const struct catalog_write *write,
                            const struct registration *service, struct error *err)
 {
-    if (put_service(batch, write->node_id, service, !write->replaces_checks, err) < 0)
+    if (put_service(batch, write, write->node_id, service, err) < 0)
         return -1;
     vec_each (check, &service->checks)
         if (place_check(batch, write->node_id, service->id, check, true, err) < 0)
@@ -275,7 +276,7 @@ int decide_register_on_node(struct decision *decision, const struct catalog_writ
         return error_set(err, "Must provide address if SkipNodeUpdate is not set");
     AUTO(free_text) char *node_id = put_node(batch, write);
     if (!text_is_empty(write->service.id) && !override_tags(batch, node_id, &write->service) &&
-        put_service(batch, node_id, &write->service, true, err) < 0)
+        put_service(batch, write, node_id, &write->service, err) < 0)
         return -1;
     vec_each (placed, &write->checks) {
         const struct catalog_entry *entry = get_entry(batch, node_id, placed->service_id);

@@ -15,6 +15,7 @@ static const struct field entry_fields[] = {
     {"Namespace", NULL, &type_string, AT(namespace)},
     {"JobID", NULL, &type_string, AT(job_id)},
     {"IsNomadProvider", NULL, &type_bool, AT(is_nomad_provider)},
+    {"IsDirect", NULL, &type_bool, AT(is_direct)},
     {"HasForeignTags", NULL, &type_bool, AT(has_foreign_tags)},
     RECORD_FIELDS,
     {0},

@@ -18,6 +18,7 @@ struct catalog_entry {
     /* Empty for an entry that no allocation made. */
     char *allocation_id, *namespace, *job_id;
     bool is_nomad_provider;
+    bool is_direct;        /* Written straight into the catalog, with no agent to add tagged addresses. */
     bool has_foreign_tags; /* Set from outside, as `enable_tag_override` allows. The node's writes keep them.
                             */
 };

@@ -72,9 +72,13 @@ static int read_connect(struct question *question, struct error *err)
 static void write_services(struct question *question, const struct catalog_node *node, bool by_id)
 {
     question_depends_on(question, TOPIC_NODE_ENTRIES, node->id);
+    struct cursor entries = state_find(question->state, &catalog_entries_table, BY_KEY, KEY(node->id));
+    if (!by_id && !cursor_first(entries)) {
+        json_null(question->json);
+        return;
+    }
     (by_id ? json_begin_object : json_begin_array)(question->json);
-    cursor_each (entry, struct catalog_entry,
-                 state_find(question->state, &catalog_entries_table, BY_KEY, KEY(node->id))) {
+    cursor_each (entry, struct catalog_entry, entries) {
         AUTO(service_view_clear) struct service_view view = service_view_of(entry);
         if (filter_matches(question->filter, &view))
             json_write(by_id ? json_key(question->json, entry->service.id) : question->json,

@@ -105,7 +105,10 @@ struct service_view service_view_of(const struct catalog_entry *entry)
     struct service_view view = {entry->service, entry->record.create_index, entry->service_index};
     view.service.tagged_addresses = (struct tagged_addresses){0};
     type_copy(type_tagged_addresses, &view.service.tagged_addresses, &entry->service.tagged_addresses);
+    if (entry->is_direct)
+        view.service.address = NULL;
     registration_add_defaults(&view.service);
+    view.service.address = entry->service.address;
     if (!view.service.proxy)
         view.service.proxy = &no_proxy;
     if (!view.service.connect)
