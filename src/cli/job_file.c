@@ -99,7 +99,7 @@ int job_file_read(const struct invocation *invocation, struct job_file *out)
 {
     const char *path = operand(invocation, 0);
     struct error err;
-    struct job_parse_options options = {0};
+    struct job_parse_options options = {.judges_remains = true};
     AUTO(variable_files_clear) struct variable_files files = {0};
     if (choose_format(invocation, &options.format, &err) < 0 ||
         flag_pairs(invocation, "var", &out->variables, &err) < 0 ||

@@ -74,6 +74,8 @@ static void print_head(const struct value *job)
     grid_row(&grid, "Namespace", text_at(job, "Namespace"));
     grid_row(&grid, "Node Pool", text_at(job, "NodePool"));
     grid_row(&grid, "Status", status_of(job));
+    if (*text_at(job, "StatusDescription"))
+        grid_row(&grid, "Status Description", text_at(job, "StatusDescription"));
     grid_row(&grid, "Periodic", bool_text(is_periodic(job)));
     grid_row(&grid, "Parameterized", bool_text(is_parameterized(job)));
     if (time_at(job, "NextPeriodicLaunch")) {

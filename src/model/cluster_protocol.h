@@ -42,9 +42,10 @@ struct cluster_poll {
 struct cluster_changes {
     uint64_t index; /* A long list comes in several replies: just poll again. */
     /* Changed by the servers since the poll's index. `job` is NULL: find it by `job_index`, among
-     * `jobs` (by their JobModifyIndex) or those known. Never start one that is terminal; stop it if it
-     * runs; and if it has not ended but the node never started it, report it complete. One that waits
-     * for another's end is held back until it may start. Task states are left out. */
+     * `jobs` (by their JobModifyIndex) or those known. If it is in neither, the servers have lost it: use the
+     * node's own copy. Never start one that is terminal; stop it if it runs; and if it has not ended but the
+     * node never started it, report it complete. One that waits for another's end is held back until it may
+     * start. Task states are left out. */
     VEC(struct allocation *) allocations;
     VEC(struct job *) jobs;
     /* If set, `ids` names all that the servers have for this node, and any other is to be stopped and

@@ -106,6 +106,7 @@ static const struct field job_fields[] = {
     {"CreateIndex", NULL, &type_uint, AT(record.create_index), .flags = FIELD_OPTIONAL | FIELD_NOT_COMPARED},
     {"ModifyIndex", NULL, &type_uint, AT(record.modify_index), .flags = FIELD_OPTIONAL | FIELD_NOT_COMPARED},
     {"JobModifyIndex", NULL, &type_uint, AT(job_modify_index), .flags = FIELD_OPTIONAL | FIELD_NOT_COMPARED},
+    {"StandIn", NULL, &type_bool, AT(is_stand_in), .flags = FIELD_INTERNAL | FIELD_NOT_COMPARED},
     {0},
 };
 #undef AT

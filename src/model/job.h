@@ -116,6 +116,7 @@ struct job {
     uint64_t version;
     nanos submit_time;
     uint64_t job_modify_index;
+    bool is_stand_in; /* See job_stand_in.h. */
 };
 
 extern const struct type type_job, type_periodic, type_parameterized;

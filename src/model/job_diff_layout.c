@@ -11,7 +11,7 @@
 
 static const struct diff_layout layouts[] = {
     {&type_job, LAYOUT_NO_CONTEXT,
-     " ID Status StatusDescription Version Stable CreateIndex ModifyIndex JobModifyIndex SubmitTime "
+     " ID Status StatusDescription Version Stable CreateIndex ModifyIndex JobModifyIndex SubmitTime StandIn "
      "NomadTokenID ",
      PARTS({"Datacenters", "Datacenters", PART_CHANGED_STRINGS}, PLACEMENT, {"Periodic", "Periodic"},
            {"ParameterizedJob", "ParameterizedJob"})},

@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "model/job_hcl.h"
 #include "model/job_origin.h"
+#include "model/job_remains.h"
 #include "model/job_validator.h"
 
 #include <string.h>
@@ -98,28 +99,31 @@ static struct job *parse_json(struct job_origin *origin, struct json_outline out
     return wrapped.job;
 }
 
+/* After errors, the job holds what did fit. */
 static struct job *parse_hcl(struct job_origin *origin, const struct hcl_options *options,
                              struct diagnostics *diagnostics)
 {
-    size_t errors_before = diagnostics->errors;
-    AUTO(unref_record) struct job *job = record_new(&type_job);
+    struct job *job = record_new(&type_job);
     hcl_body_clear(&origin->file);
     hcl_read(&origin->source, options, &origin->file, diagnostics);
     origin->job_body = job_decode_hcl(&origin->file, job, diagnostics);
-    return diagnostics->errors == errors_before ? TAKE(job) : NULL;
+    return job;
 }
 
 /* HCL1 leaves ${var.x} as text, so it "accepts" a file whose only fault is a misspelt variable. */
-static void suggest_hcl1(struct job_origin *origin, struct diagnostics *diagnostics)
+static bool suggest_hcl1(struct job_origin *origin, struct diagnostics *diagnostics)
 {
     AUTO(diagnostics_clear) struct diagnostics ignored = {0};
     if (strstr(origin->source.text, "${var.") || strstr(origin->source.text, "${local."))
-        return;
-    AUTO(unref_record) struct job *job = parse_hcl(origin, &(struct hcl_options){.version = HCL_1}, &ignored);
-    if (job)
+        return false;
+    struct job_origin again = {.source = origin->source};
+    record_unref(parse_hcl(&again, &(struct hcl_options){.version = HCL_1}, &ignored));
+    hcl_body_clear(&again.file);
+    if (ignored.errors == 0)
         diagnostics_error(diagnostics, (struct span){0},
                           "%s is not valid HCL2, but HCL1 accepts it: correct the above, or pass -hcl1",
                           origin->name);
+    return ignored.errors == 0;
 }
 
 static struct job *parse(struct job_origin *origin, const struct job_parse_options *options,
@@ -140,10 +144,13 @@ static struct job *parse(struct job_origin *origin, const struct job_parse_optio
 
     struct hcl_options hcl = options->hcl;
     hcl.version = options->format == JOB_FORMAT_HCL1 ? HCL_1 : HCL_2;
-    struct job *job = parse_hcl(origin, &hcl, diagnostics);
-    if (!job && hcl.version == HCL_2)
-        suggest_hcl1(origin, diagnostics);
-    return job;
+    size_t errors_before = diagnostics->errors;
+    AUTO(unref_record) struct job *job = parse_hcl(origin, &hcl, diagnostics);
+    if (diagnostics->errors == errors_before)
+        return TAKE(job);
+    if (!(hcl.version == HCL_2 && suggest_hcl1(origin, diagnostics)) && options->judges_remains)
+        job_judge_remains(job, origin, diagnostics);
+    return NULL;
 }
 
 struct job *job_parse(const struct source *source, const struct job_parse_options *options,

@@ -15,6 +15,7 @@ enum job_format {
 struct job_parse_options {
     enum job_format format;
     struct hcl_options hcl; /* Variables, and access to files. `format` decides its version. */
+    bool judges_remains;    /* After errors in HCL, also report the rules that the rest of the job breaks. */
 };
 
 /* Gives the job as written, which `job run -output` prints: not yet canonical. The source holds the

@@ -279,9 +279,10 @@ static struct life_event stop_event(const struct allocation *allocation)
  * restore, as nobody's. A service can simply start again; batch work may have been done already. */
 static void resume_without_record(struct allocation_runner *runner)
 {
-    bool is_batch = job_is_batch(runner->state->allocation->job);
+    const struct job *job = runner->state->allocation->job;
+    bool must_fail = job_is_batch(job) || job->is_stand_in;
     log_warn("node", "the record of allocation %.8s is lost: it is %s", runner->state->report.id,
-             is_batch ? "reported as failed" : "started again");
+             must_fail ? "reported as failed" : "started again");
     vec_each (task, &runner->tasks) {
         task_event_with(task, "Failed Restoring Task", "message",
                         "The node's record of this task was damaged or lost");
@@ -289,7 +290,7 @@ static void resume_without_record(struct allocation_runner *runner)
         task_runner_machine(task)->run = (uint64_t)(clock_wall() / SECOND);
     }
     allocation_runner_step(
-        runner, (struct life_event){is_batch ? LIFE_ON_SET_UP_FAILED : LIFE_ON_RESUME, .fatal = true});
+        runner, (struct life_event){must_fail ? LIFE_ON_SET_UP_FAILED : LIFE_ON_RESUME, .fatal = true});
 }
 
 struct allocation_runner *allocation_runner_new(struct node_context *node,
@@ -306,7 +307,8 @@ struct allocation_runner *allocation_runner_new(struct node_context *node,
         task_runner_event(task, "Received", "Task received by client");
     if (allocation_is_terminal(allocation))
         allocation_runner_step(runner, stop_event(allocation));
-    else if (allocation->client_status != CLIENT_PENDING || records_were_damaged(node->store, allocation->id))
+    else if (allocation->client_status != CLIENT_PENDING || allocation->job->is_stand_in ||
+             records_were_damaged(node->store, allocation->id))
         resume_without_record(runner);
     else
         allocation_runner_step(runner, (struct life_event){LIFE_ON_RESUME});
@@ -352,7 +354,8 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
         return;
 
     const struct allocation *known = runner->state->allocation;
-    if (allocation->alloc_modify_index != known->alloc_modify_index && has_same_tasks(runner, allocation)) {
+    if (allocation->alloc_modify_index != known->alloc_modify_index && !allocation->job->is_stand_in &&
+        has_same_tasks(runner, allocation)) {
         record_assign(&runner->state->allocation, allocation);
         allocation_health_update(runner);
         allocation_runner_changed(runner);

@@ -20,6 +20,7 @@ const struct type type_group_network = STRUCT_TYPE(struct group_network, network
 #define AT(member) offsetof(struct allocation_record, member)
 static const struct field record_fields[] = {
     {"Allocation", NULL, SHARED(&type_allocation), AT(allocation)},
+    {"JobSubmitTime", NULL, &type_int, AT(job_submit_time)},
     {"BootID", NULL, &type_string, AT(boot_id)},
     {"Machine", NULL, &type_allocation_machine, AT(machine)},
     {"Readiness", NULL, &type_readiness, AT(readiness)},
@@ -34,15 +35,16 @@ static const struct field record_fields[] = {
 #undef AT
 const struct type type_allocation_record = STRUCT_TYPE(struct allocation_record, record_fields);
 
-static struct key version_key(const char *job_id, uint64_t job_index)
+/* Not by its index, which servers that have lost their data or been restored give out a second time. */
+static struct key version_key(const char *job_id, nanos submit_time)
 {
-    return NUMBERED_KEY(job_index, job_id);
+    return NUMBERED_KEY((uint64_t)submit_time, job_id);
 }
 
 static struct key job_key(const void *record)
 {
     const struct job *job = record;
-    return version_key(job->id, job->job_modify_index);
+    return version_key(job->id, job->submit_time);
 }
 
 static struct key allocation_key(const void *record)
@@ -52,8 +54,8 @@ static struct key allocation_key(const void *record)
 
 static struct key allocation_job_key(const void *record)
 {
-    const struct allocation *allocation = ((const struct allocation_record *)record)->allocation;
-    return version_key(allocation->job_id, allocation->job_index);
+    const struct allocation_record *held = record;
+    return version_key(held->allocation->job_id, held->job_submit_time);
 }
 
 static int link_job(const struct state *state, void *loaded, struct error *err)
@@ -83,7 +85,7 @@ static void delete_if_unused(struct store *store, const struct job *job)
     struct cursor users = state_find(state, &node_allocations_table, BY_JOB, KEY(job->id));
     cursor_seek(&users, job_key(job));
     const struct allocation_record *user = cursor_next(&users);
-    if (user && user->allocation->job_index == job->job_modify_index)
+    if (user && user->job_submit_time == job->submit_time)
         return;
     AUTO(batch_clear) struct batch batch = batch_start(state);
     batch_delete(&batch, &node_jobs_table, job);
@@ -104,10 +106,11 @@ uint64_t records_save(struct store *store, const struct allocation_record *recor
     AUTO(unref_record) const struct job *former_job = stored_job_of(store, record->report.id);
 
     AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
-    const struct job *stored = batch_get(&batch, &node_jobs_table, job_key(job));
-    if (!stored || stored->submit_time != job->submit_time)
+    if (!batch_get(&batch, &node_jobs_table, job_key(job)))
         batch_put(&batch, &node_jobs_table, (void *)record_ref(job));
-    batch_put(&batch, &node_allocations_table, record_edit(record));
+    struct allocation_record *copy = record_edit(record);
+    copy->job_submit_time = job->submit_time;
+    batch_put(&batch, &node_allocations_table, copy);
     uint64_t index = batch.index;
     if (store_commit(store, &batch, done, context, err) < 0)
         return 0;

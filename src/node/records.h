@@ -17,6 +17,7 @@ struct group_network {
 struct allocation_record {
     struct record record;
     const struct allocation *allocation; /* As the servers last sent it, with its job. */
+    nanos job_submit_time;               /* Names that job in the store. Set by records_save. */
     char *boot_id;                       /* In which the monotonic times below hold. */
     struct allocation_machine machine;
     struct readiness readiness;

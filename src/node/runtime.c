@@ -3,8 +3,10 @@
 #include "base/entropy.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "model/job_stand_in.h"
 #include "node/allocation_runner.h"
 #include "node/allocation_site.h"
+#include "node/damage.h"
 #include "node/fingerprint.h"
 #include "node/group_network.h"
 #include "node/identity.h"
@@ -27,6 +29,7 @@ struct node_runtime {
     bool has_drivers, is_restored, is_ready, is_stopping;
     struct timer confirmation, hold;
     struct deferred review;
+    struct damage_sweep damage;
     void (*stopped)(void *context); /* NULL once it is on its way. */
     void (*flushed)(void *context);
     void *stop_context;
@@ -144,9 +147,24 @@ static void on_joined(void *context, const struct cluster_session *terms)
         options->ready(options->context);
 }
 
-static void take_allocation(struct node_context *node, const struct allocation *allocation)
+/* For an allocation whose version the servers have lost. The caller gets a reference. */
+static const struct job *own_copy_of_job(const struct node_context *node, const struct allocation *allocation)
+{
+    dict_each (runner, &node->runners, struct allocation_runner) {
+        const struct allocation *known = runner->state->allocation;
+        if (!runner->state->is_abandoned && known->job_index == allocation->job_index &&
+            text_equal(known->job_id, allocation->job_id) &&
+            job_find_group(known->job, allocation->task_group))
+            return record_ref(known->job);
+    }
+    return job_stand_in(allocation->namespace, allocation->job_id, allocation->job_index, NULL, allocation);
+}
+
+static void take_allocation(struct node_context *node, struct allocation *allocation)
 {
     const char *id = text_or_empty(allocation->id);
+    if (!allocation->job)
+        allocation->job = own_copy_of_job(node, allocation);
     struct allocation_runner *runner = dict_get(&node->runners, id);
     if (runner) {
         allocation_runner_update(runner, allocation);
@@ -155,7 +173,7 @@ static void take_allocation(struct node_context *node, const struct allocation *
     /* One with a damaged record gets a new one, so that its directory has an owner again. */
     if (allocation_has_ended(allocation) && !records_were_damaged(node->store, id))
         return;
-    if (!uuid_is_valid(id) || !allocation->job || !job_find_group(allocation->job, allocation->task_group)) {
+    if (!uuid_is_valid(id) || !job_find_group(allocation->job, allocation->task_group)) {
         log_error("node", "the servers sent allocation \"%s\" without a valid ID, job or group", id);
         return;
     }
@@ -184,8 +202,10 @@ static void on_changes(void *context, const struct cluster_changes *changes)
         return;
     vec_each (allocation, &changes->allocations)
         take_allocation(&runtime->node, *allocation);
-    if (changes->has_ids)
+    if (changes->has_ids) {
         abandon_all_but(&runtime->node, &changes->ids);
+        damage_sweep(&runtime->damage, &runtime->node, &changes->ids);
+    }
     if (runtime->node.holds_set_up)
         release_set_ups(&runtime->hold);
 }
@@ -359,6 +379,7 @@ void node_runtime_free(struct node_runtime *runtime)
     timer_stop(&runtime->confirmation);
     timer_stop(&runtime->hold);
     defer_cancel(&runtime->review);
+    damage_sweep_clear(&runtime->damage);
     /* First, since a runner that removed its own services would withdraw them. */
     if (node->services)
         services_free(node->services);

@@ -1,5 +1,6 @@
 #include "scheduler/evaluate.h"
 
+#include "model/job_stand_in.h"
 #include "scheduler/reconcile.h"
 
 void evaluate_job(struct run *run)
@@ -96,11 +97,21 @@ static void conclude(struct run *run)
     type_copy(&type_counts, &done->queued_allocations, &run->queued);
 }
 
-bool evaluate(struct transaction *tx, const struct ledger *ledger, const struct evaluation *evaluation)
+bool evaluate(struct transaction *tx, const struct ledger *ledger, struct backlog *backlog,
+              const struct evaluation *evaluation)
 {
+    if (backlog_work(backlog, tx, ledger, evaluation))
+        return false;
     AUTO(run_clear) struct run run;
     run_start(&run, tx, ledger, evaluation);
+    if (run.job && run.job->is_stand_in) {
+        struct evaluation *failed = edit(&run, evaluation);
+        failed->status = EVALUATION_FAILED;
+        text_set(&failed->status_description, JOB_IS_DAMAGED);
+        return true;
+    }
     evaluate_job(&run);
+    backlog_keep(backlog, &run);
     if (!run.is_unfinished)
         conclude(&run);
     return !run.is_unfinished;

@@ -1,6 +1,7 @@
 #include "scheduler/job_operations.h"
 
 #include "base/json.h"
+#include "model/job_stand_in.h"
 #include "scheduler/deployment_operations.h"
 
 #include <inttypes.h>
@@ -157,7 +158,7 @@ int job_register(struct transaction *tx, const struct job_registration *registra
     const struct listing *listing = transaction_listing(tx, given->namespace, given->id);
     if (registration->enforce_index && check_index(listing, registration->job_modify_index, err) < 0)
         return -1;
-    if (listing && check_same_kind(listing->job, given, err) < 0)
+    if (listing && !listing->job->is_stand_in && check_same_kind(listing->job, given, err) < 0)
         return -1;
 
     AUTO(unref_record) struct job *wanted = record_edit(given);
@@ -296,6 +297,8 @@ int job_scale(struct transaction *tx, const char *namespace, const char *id, con
     const struct listing *listing = find_listing(tx, namespace, id, err);
     if (!listing)
         return -1;
+    if (listing->job->is_stand_in)
+        return error_of_kind(err, ERROR_CONFLICT, JOB_IS_DAMAGED);
     const struct task_group *group = job_find_group(listing->job, group_name);
     if (!group)
         return error_of_kind(err, ERROR_INVALID,
@@ -353,6 +356,25 @@ int allocation_stop(struct transaction *tx, const char *id, bool no_shutdown_del
         (struct desired_transition){.migrate = true, .no_shutdown_delay = no_shutdown_delay};
     transaction_put_allocation(tx, edited);
     return 0;
+}
+
+void job_relist(struct transaction *tx, const struct job_summary *summary)
+{
+    const struct job *latest = NULL;
+    cursor_each (job, struct job,
+                 state_find(tx->state, &job_versions_table, BY_KEY, KEY(summary->namespace, summary->job_id)))
+        latest = job;
+    if (!latest || state_listing(tx->state, summary->namespace, summary->job_id))
+        return;
+    struct listing *listing = record_new(&type_listing);
+    listing->namespace = text_dup(latest->namespace);
+    listing->id = text_dup(latest->id);
+    listing->job = record_ref(latest);
+    listing->job_index = latest->job_modify_index;
+    listing->status_time = tx->now;
+    batch_put(&tx->batch, &listings_table, listing);
+    /* It tells this job's versions from those of a purged namesake. */
+    listing->record.create_index = MIN(summary->record.create_index, latest->job_modify_index);
 }
 
 void job_repair(struct transaction *tx, const struct listing *listing)

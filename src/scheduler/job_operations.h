@@ -49,5 +49,7 @@ int allocation_stop(struct transaction *tx, const char *id, bool no_shutdown_del
 /* Deletes a job's listing and summary. The collector takes the rest. */
 void job_unlist(struct transaction *tx, const struct listing *listing);
 
+/* After records were lost: if the summary's job has no listing, makes one from its latest version. */
+void job_relist(struct transaction *tx, const struct job_summary *summary);
 /* After records were lost: counts the job's live allocations anew, and evaluates it if the count was off. */
 void job_repair(struct transaction *tx, const struct listing *listing);

@@ -50,7 +50,7 @@ bool node_changes(const struct state *state, const char *node_id, const struct c
         if (allocation_is_held_back(allocation))
             continue;
         vec_push(&changes->allocations, as_sent(allocation));
-        if (!node_has_job(poll, changes, allocation->job_index))
+        if (!allocation->job->is_stand_in && !node_has_job(poll, changes, allocation->job_index))
             vec_push(&changes->jobs, (struct job *)record_ref(allocation->job));
     }
 

@@ -61,8 +61,10 @@ static bool still_matters(const struct run *run, const struct allocation *alloca
 
 static void stop(struct group_run *g, const struct allocation *allocation)
 {
-    if (!run_has_room(g->run))
+    if (!run_has_room(g->run)) {
+        run_put_off(g->run, g->group->name, (struct chore){CHORE_STOP, allocation});
         return;
+    }
     run_stop(g->run, allocation, STOP_NOT_NEEDED);
     g->updates->stop += !allocation_has_ended(allocation);
 }
@@ -115,24 +117,67 @@ static int compare_by_name(const void *left, const void *right)
     return order ? order : text_compare(a->id, b->id);
 }
 
-/* Those that promoted canaries stand in for go first, and then the highest names. */
+/* Lower goes first: the broken, then those that may be up, then those that are. */
+static int worth_keeping(const struct allocation *allocation, nanos now)
+{
+    if (allocation_is_serving(allocation, now))
+        return 2;
+    return allocation->client_status == CLIENT_RUNNING && allocation_verdict(allocation) != VERDICT_UNHEALTHY;
+}
+
+/* The same, with those that have ended before all others. */
+static int worth_as_surplus(const struct allocation *allocation, nanos now)
+{
+    return allocation_has_ended(allocation) ? 0 : 1 + worth_keeping(allocation, now);
+}
+
+/* Batch work, and a volume for each allocation, are known by their index. */
+static bool needs_lowest_names(const struct group_run *g)
+{
+    vec_each (volume, &g->group->volumes)
+        if (volume->value.per_alloc)
+            return true;
+    return job_is_batch(g->run->job);
+}
+
+/* Those that promoted canaries stand in for go first, then those that are down, and of equals the highest
+ * names. So a smaller count never leaves fewer in service than it has to. */
 static void trim(struct group_run *g, struct pool *pool)
 {
-    if ((int64_t)pool->holders.len <= pool->size)
+    int64_t surplus = (int64_t)pool->holders.len - pool->size;
+    if (surplus <= 0)
         return;
     vec_sort(&pool->holders, compare_by_name);
-    for (int any_name = 0; any_name <= 1; any_name++) {
-        for (size_t at = pool->holders.len; at-- > 0 && (int64_t)pool->holders.len > pool->size;) {
-            const struct allocation *holder = pool->holders.items[at];
-            int64_t *uses = name_uses(pool, allocation_index(holder));
-            if (!any_name && *uses == 1)
+    bool by_name_only = needs_lowest_names(g);
+    for (int worth = -1; worth <= 3; worth++) {
+        for (size_t at = pool->holders.len; at-- > 0 && surplus > 0;) {
+            const struct allocation **holder = &pool->holders.items[at];
+            if (!*holder)
+                continue;
+            int64_t *uses = name_uses(pool, allocation_index(*holder));
+            if (worth < 0 ? *uses == 1 : !by_name_only && worth_as_surplus(*holder, g->run->tx->now) > worth)
                 continue;
             --*uses;
-            vec_remove(&pool->holders, at);
-            stop(g, holder);
-            record_unref(holder);
+            surplus--;
+            stop(g, *holder);
+            unref_record(holder);
         }
     }
+    size_t kept = 0;
+    vec_each (holder, &pool->holders)
+        if (*holder)
+            pool->holders.items[kept++] = *holder;
+    pool->holders.len = kept;
+}
+
+/* Its own, unless that is shared or beyond the count: so the names drift back to the lowest. */
+static int64_t successor_name(struct pool *pool, const struct allocation *holder)
+{
+    int64_t index = allocation_index(holder);
+    if (pool->is_canary || (*name_uses(pool, index) == 1 && index < pool->size))
+        return index;
+    --*name_uses(pool, index);
+    return take_free_name(pool, 0);
 }
 
 /* Until a version has proved itself, it does not spread by way of failures. */
@@ -145,8 +190,8 @@ static struct placement placement_for(const struct group_run *g, const struct po
                                       const struct allocation *previous)
 {
     const struct run *run = g->run;
-    bool keeps =
-        previous && keeps_versions(g, pool) && listing_has_version(run->listing, previous->job_index);
+    bool keeps = previous && keeps_versions(g, pool) && !previous->job->is_stand_in &&
+                 listing_has_version(run->listing, previous->job_index);
     return (struct placement){
         .job = keeps ? previous->job : run->job,
         .group = g->group->name,
@@ -158,7 +203,7 @@ static struct placement placement_for(const struct group_run *g, const struct po
 
 static void migrate(struct group_run *g, struct pool *pool, const struct allocation *allocation)
 {
-    struct placement placement = placement_for(g, pool, allocation_index(allocation), allocation);
+    struct placement placement = placement_for(g, pool, successor_name(pool, allocation), allocation);
     placement.stop_previous = STOP_MIGRATED;
     g->updates->migrate++;
     if (!run_place(g->run, &placement))
@@ -196,7 +241,7 @@ static void reschedule(struct group_run *g, struct pool *pool, const struct allo
         }
         return;
     }
-    struct placement placement = placement_for(g, pool, allocation_index(failed), failed);
+    struct placement placement = placement_for(g, pool, successor_name(pool, failed), failed);
     struct reschedule_tracker *tracker =
         starts_over ? NULL : reschedule_track(g->group->reschedule, failed, run->tx->now);
     placement.stop_previous = STOP_RESCHEDULED;
@@ -212,8 +257,11 @@ static void tend_holders(struct group_run *g, struct pool *pool)
     struct run *run = g->run;
     vec_each (entry, &pool->holders) {
         const struct allocation *holder = *entry;
-        if (!run_has_room(run))
-            return;
+        if (!run_has_room(run)) {
+            if (!is_current(run, holder) && !keeps_versions(g, pool))
+                run_put_off(run, g->group->name, (struct chore){CHORE_UPDATE, holder});
+            continue;
+        }
         bool is_done = job_is_batch(run->job) && holder->client_status == CLIENT_COMPLETE;
         if (holder->desired_transition.migrate && !is_done) {
             migrate(g, pool, holder);
@@ -257,12 +305,12 @@ static int64_t name_canary(struct group_run *g, size_t *next_outdated)
     return take_free_name(&g->canaries, index);
 }
 
-static void fill_place(struct group_run *g, struct pool *pool, int64_t index,
+static bool fill_place(struct group_run *g, struct pool *pool, int64_t index,
                        const struct allocation *previous)
 {
     struct placement placement = placement_for(g, pool, index, previous);
     ++*(pool->is_canary ? &g->updates->canary : &g->updates->place);
-    run_place(g->run, &placement);
+    return run_place(g->run, &placement);
 }
 
 static void fill_vacancies(struct group_run *g, struct pool *pool)
@@ -281,9 +329,17 @@ static void fill_vacancies(struct group_run *g, struct pool *pool)
     if (!takes_newcomers(g, pool))
         return;
     size_t next_outdated = 0;
-    for (int64_t index = 0; vacancies > 0 && run_has_room(g->run); vacancies--) {
+    for (int64_t index = 0; vacancies-- > 0;) {
+        if (pool->is_canary && !run_has_room(g->run))
+            return;
         index = pool->is_canary ? name_canary(g, &next_outdated) : take_free_name(pool, index);
-        fill_place(g, pool, index, NULL);
+        if (!run_has_room(g->run)) {
+            run_put_off(g->run, g->group->name, (struct chore){CHORE_PLACE, .index = index});
+        } else if (!fill_place(g, pool, index, NULL)) {
+            *(pool->is_canary ? &g->updates->canary : &g->updates->place) += vacancies;
+            run_fail_alike(g->run, g->group->name, vacancies);
+            return;
+        }
     }
 }
 
@@ -316,22 +372,9 @@ static struct budget budget_of(const struct group_run *g)
     return (struct budget){.any = limit - (down - old_and_down), .serving = limit - down};
 }
 
-/* Lower goes first: the broken, then those that may be up, then those that are. */
-static int worth_keeping(const struct allocation *allocation, nanos now)
-{
-    if (allocation_is_serving(allocation, now))
-        return 2;
-    return allocation->client_status == CLIENT_RUNNING && allocation_verdict(allocation) != VERDICT_UNHEALTHY;
-}
-
 static void replace(struct group_run *g, const struct allocation *old)
 {
-    int64_t index = allocation_index(old);
-    if (*name_uses(&g->main, index) > 1) {
-        --*name_uses(&g->main, index);
-        index = take_free_name(&g->main, 0);
-    }
-    struct placement placement = placement_for(g, &g->main, index, old);
+    struct placement placement = placement_for(g, &g->main, successor_name(&g->main, old), old);
     placement.stop_previous = STOP_UPDATED;
     g->updates->destructive++;
     run_place(g->run, &placement);

@@ -30,8 +30,8 @@ static void account(struct run *run, const struct allocation *before, const stru
         note_presence(run, after ? after : before, is_live(after) ? 1 : -1);
 }
 
-void run_start(struct run *run, struct transaction *tx, const struct ledger *ledger,
-               const struct evaluation *evaluation)
+void run_start_blind(struct run *run, struct transaction *tx, const struct ledger *ledger,
+                     const struct evaluation *evaluation)
 {
     const struct listing *listing = transaction_listing(tx, evaluation->namespace, evaluation->job_id);
     *run = (struct run){
@@ -41,6 +41,15 @@ void run_start(struct run *run, struct transaction *tx, const struct ledger *led
         .job = listing && !listing->job->stop && !job_is_parent(listing->job) ? listing->job : NULL,
         .site = {.state = tx->state, .random = tx->random, .ledger = {.base = ledger}},
     };
+    const struct deployment *latest = listing ? state_latest_deployment(tx->state, listing) : NULL;
+    if (latest && latest->job_spec_modify_index == listing->job_index)
+        run->deployment_id = text_dup(latest->id);
+}
+
+void run_start(struct run *run, struct transaction *tx, const struct ledger *ledger,
+               const struct evaluation *evaluation)
+{
+    run_start_blind(run, tx, ledger, evaluation);
     cursor_each (allocation, struct allocation,
                  state_job_allocations(tx->state, evaluation->namespace, evaluation->job_id)) {
         struct allocations *group = map_put(&run->by_group, allocation->task_group);
@@ -48,9 +57,25 @@ void run_start(struct run *run, struct transaction *tx, const struct ledger *led
         if (is_live(allocation))
             note_presence(run, allocation, 1);
     }
-    const struct deployment *latest = listing ? state_latest_deployment(tx->state, listing) : NULL;
-    if (latest && latest->job_spec_modify_index == listing->job_index)
-        run->deployment_id = text_dup(latest->id);
+}
+
+void chores_clear(struct chores *chores)
+{
+    vec_each (chore, chores)
+        record_unref(chore->allocation);
+    free(chores->items);
+    free(chores->group);
+    *chores = (struct chores){0};
+}
+
+void run_put_off(struct run *run, const char *group, struct chore chore)
+{
+    if (!run->chores.group)
+        run->chores.group = text_dup(group);
+    if (!text_equal(run->chores.group, group))
+        return;
+    record_ref(chore.allocation);
+    vec_push(&run->chores, chore);
 }
 
 void run_end_group(struct run *run)
@@ -65,6 +90,7 @@ void run_clear(struct run *run)
 {
     run_end_group(run);
     free(run->deployment_id);
+    chores_clear(&run->chores);
     vec_each (group, &run->by_group)
         vec_clear(&group->value);
     map_clear(&run->by_group);
@@ -134,6 +160,7 @@ bool run_can_update_in_place(struct run *run, const struct allocation *allocatio
     if (!version->is_compared) {
         version->is_compared = true;
         version->is_destructive =
+            allocation->job->is_stand_in ||
             job_change_is_destructive(allocation->job, run->job, allocation->task_group);
     }
     const struct node *node = state_node(run->tx->state, allocation->node_id);
@@ -169,8 +196,12 @@ const struct allocation *run_stop(struct run *run, const struct allocation *allo
 void run_stop_all(struct run *run, const char *group)
 {
     vec_each (allocation, run_allocations(run, group)) {
-        if (!is_live(*allocation) || !run_has_room(run))
+        if (!is_live(*allocation))
             continue;
+        if (!run_has_room(run)) {
+            run_put_off(run, group, (struct chore){CHORE_STOP, *allocation});
+            continue;
+        }
         run_stop(run, *allocation, STOP_NOT_NEEDED);
         run_updates(run, group)->stop++;
     }
@@ -278,6 +309,12 @@ bool run_place(struct run *run, const struct placement *placement)
     account(run, NULL, allocation);
     transaction_send_allocation(run->tx, TAKE(allocation));
     return true;
+}
+
+void run_fail_alike(struct run *run, const char *group, int64_t count)
+{
+    map_put(&run->failures, group)->coalesced_failures += count;
+    *map_put(&run->queued, group) += count;
 }
 
 static bool is_due_soon_after(const struct evaluation *evaluation, nanos time)

@@ -1,7 +1,7 @@
 /* One evaluation while it is being processed: what the reconcilers know, and the few things that they do.
  *
  * A reconciler compares a job with its allocations and closes the gap. When the batch is full it just
- * stops; the evaluation then stays pending and is reconciled afresh in the next one. */
+ * stops; the evaluation then stays pending and is reconciled afresh in a later one (see backlog.h). */
 #pragma once
 
 #include "scheduler/placer.h"
@@ -10,6 +10,24 @@
 struct allocations {
     VEC_OF(const struct allocation *);
 };
+
+struct chore {
+    enum {
+        CHORE_STOP,
+        CHORE_UPDATE,
+        CHORE_PLACE
+    } kind;
+    const struct allocation *allocation; /* To stop, or to update in place if it can be. Referenced. */
+    int64_t index;                       /* To place. */
+};
+
+/* What there was no room for, of one group. */
+struct chores {
+    VEC_OF(struct chore);
+    char *group;
+};
+
+void chores_clear(struct chores *chores);
 
 struct run {
     struct transaction *tx;
@@ -21,6 +39,7 @@ struct run {
     MAP(struct allocations) by_group;
 
     bool is_unfinished;
+    struct chores chores;
     struct placement_failures failures;
     struct counts queued;
     struct plan_annotations updates;
@@ -32,10 +51,15 @@ struct run {
 
 void run_start(struct run *run, struct transaction *tx, const struct ledger *ledger,
                const struct evaluation *evaluation);
+/* The same, but it knows none of the job's allocations. */
+void run_start_blind(struct run *run, struct transaction *tx, const struct ledger *ledger,
+                     const struct evaluation *evaluation);
 void run_clear(struct run *run);
 
 /* Call before each piece of work, and skip it on false. */
 bool run_has_room(struct run *run);
+/* Notes work that was skipped. Only the first group's is kept. */
+void run_put_off(struct run *run, const char *group, struct chore chore);
 const struct allocations *run_allocations(const struct run *run, const char *group);
 /* Good until the next group's are asked for. */
 struct group_updates *run_updates(struct run *run, const char *group);
@@ -74,6 +98,8 @@ struct placement {
 
 /* False when there is no place, which is noted in `failures` and `queued`. */
 bool run_place(struct run *run, const struct placement *placement);
+/* After such a failure, counts more placements that would fail in the same way. */
+void run_fail_alike(struct run *run, const char *group, int64_t count);
 
 /* The ID of an evaluation of the job that is due at `time`, or a moment later. It is made if need be. */
 const char *run_follow_up(struct run *run, nanos time, enum evaluation_trigger trigger);

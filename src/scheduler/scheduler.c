@@ -42,6 +42,7 @@ void scheduler_open(struct scheduler *scheduler, const struct state *state)
 void scheduler_close(struct scheduler *scheduler)
 {
     ledger_clear(&scheduler->ledger);
+    backlog_clear(&scheduler->backlog);
     strlist_clear(&scheduler->ended);
 }
 
@@ -69,6 +70,7 @@ static bool observe_allocation(struct scheduler *scheduler, const struct state *
 
 bool scheduler_observe(struct scheduler *scheduler, const struct state *state, const struct batch *batch)
 {
+    backlog_observe(&scheduler->backlog, batch);
     bool matters = false;
     vec_each (change, &batch->changes) {
         if (change->table == &allocations_table) {
@@ -145,7 +147,8 @@ static bool drop_if_too_large(struct transaction *tx)
 static void process(struct scheduler *scheduler, struct transaction *tx, const struct evaluation *evaluation)
 {
     /* A batch makes at most one blocked evaluation, so no two share a rank. */
-    if (evaluate(tx, &scheduler->ledger, evaluation) && evaluation->status == EVALUATION_BLOCKED)
+    if (evaluate(tx, &scheduler->ledger, &scheduler->backlog, evaluation) &&
+        evaluation->status == EVALUATION_BLOCKED)
         scheduler->blocked_rank = evaluation_rank(evaluation) + 1;
     if (!drop_if_too_large(tx))
         return;

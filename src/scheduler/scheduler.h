@@ -2,11 +2,13 @@
  * is opened after a restart, or on a new leader, carries on where the last one stopped. */
 #pragma once
 
+#include "scheduler/backlog.h"
 #include "scheduler/ledger.h"
 #include "scheduler/transaction.h"
 
 struct scheduler {
     struct ledger ledger;
+    struct backlog backlog;
     /* No deployment fails for being late before this, so that nodes can first report what they found while
      * the servers were away. */
     nanos patient_until;

@@ -170,9 +170,23 @@ static void on_durable(struct store_observer *observer, const struct batch *batc
         log_change(change);
 }
 
+static void relist_jobs(struct server *server)
+{
+    AUTO(free_vec) VEC(const struct job_summary *) summaries = {0};
+    cursor_each (summary, struct job_summary, state_all(store_pending(server->store), &summaries_table))
+        vec_push(&summaries, record_ref(summary));
+    vec_each (summary, &summaries) {
+        AUTO(transaction_clear) struct transaction tx = server_begin(server);
+        job_relist(&tx, *summary);
+        server_commit_own(server, &tx, "listing a job again");
+        record_unref(*summary);
+    }
+}
+
 /* A record that could not be loaded may have been an allocation, which nothing else would miss. */
 static void repair_jobs(struct server *server)
 {
+    relist_jobs(server);
     AUTO(free_vec) VEC(const struct listing *) listings = {0};
     cursor_each (listing, struct listing, state_all(store_pending(server->store), &listings_table))
         vec_push(&listings, record_ref(listing));

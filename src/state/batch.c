@@ -83,6 +83,11 @@ void batch_delete(struct batch *batch, const struct table *table, const void *re
     unref_record(&open_change(batch, table, record)->after);
 }
 
+void batch_delete_damaged(struct batch *batch, const struct table *table, const char *key_text)
+{
+    vec_push(&batch->changes, (struct change){table, .key = text_dup(key_text)});
+}
+
 const void *batch_get(const struct batch *batch, const struct table *table, struct key key)
 {
     AUTO(buf_clear) struct buf key_text = {0};

@@ -43,6 +43,8 @@ void batch_put(struct batch *batch, const struct table *table, void *record);
 void *batch_edit(struct batch *batch, const struct table *table, const void *record);
 /* Deletes whatever has that record's key. */
 void batch_delete(struct batch *batch, const struct table *table, const void *record);
+/* Deletes a row that is in the back end and not in the state, because it could not be loaded. */
+void batch_delete_damaged(struct batch *batch, const struct table *table, const char *key_text);
 
 /* The record as it will be after the batch, or NULL. */
 const void *batch_get(const struct batch *batch, const struct table *table, struct key key);

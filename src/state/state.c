@@ -191,3 +191,12 @@ void state_swap(struct state *state, const struct table *table, const void *befo
     record_ref(after);
     record_unref(before);
 }
+
+const struct table *state_table_of_key(const struct state *state, const char *key_text)
+{
+    const struct table *table;
+    for (size_t i = 0; (table = state_table_at(state, i)); i++)
+        if (text_starts_with(text_after(key_text, table->name), "/"))
+            break;
+    return table;
+}

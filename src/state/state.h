@@ -55,3 +55,5 @@ void state_swap(struct state *state, const struct table *table, const void *befo
 void state_set_index(struct state *state, const struct table *table, uint64_t index);
 /* NULL past the last. */
 const struct table *state_table_at(const struct state *state, size_t at);
+/* By a key as table_key_text spells it, or NULL. */
+const struct table *state_table_of_key(const struct state *state, const char *key_text);

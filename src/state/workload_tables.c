@@ -1,21 +1,23 @@
 #include "state/workload_tables.h"
 
-#include <inttypes.h>
+#include "model/job_stand_in.h"
 
 enum {
     RANK_PRIORITY_SHIFT = 48,
     RANK_PRIORITY_MAX = 0x7fff
 };
 
-static int link_job(const struct state *state, const char *namespace, const char *id, uint64_t job_index,
-                    const struct job **holder, struct error *err)
+/* The caller gets a reference. `allocation` may be NULL. */
+static const struct job *version_or_stand_in(const struct state *state, const char *namespace, const char *id,
+                                             uint64_t job_index, const struct allocation *allocation)
 {
     const struct job *job = state_get(state, &job_versions_table, NUMBERED_KEY(job_index, namespace, id));
-    if (!job)
-        return error_set(err, "the version of job \"%s\" from index %" PRIu64 " is missing",
-                         text_or_empty(id), job_index);
-    record_assign(holder, job);
-    return 0;
+    if (job)
+        return record_ref(job);
+    cursor_each (other, struct job, state_find(state, &job_versions_table, BY_KEY, KEY(namespace, id)))
+        if (other->job_modify_index < job_index)
+            job = other;
+    return job_stand_in(namespace, id, job_index, job, allocation);
 }
 
 static struct key version_key(const void *record)
@@ -46,10 +48,11 @@ static struct key listing_on_every_node(const void *record)
     return job_is_system(job) && !job->stop && !job_is_parent(job) ? listing_key(record) : NO_KEY;
 }
 
-static int link_listing(const struct state *state, void *record, struct error *err)
+static int link_listing(const struct state *state, void *record, UNUSED struct error *err)
 {
     struct listing *listing = record;
-    return link_job(state, listing->namespace, listing->id, listing->job_index, &listing->job, err);
+    listing->job = version_or_stand_in(state, listing->namespace, listing->id, listing->job_index, NULL);
+    return 0;
 }
 
 const struct table listings_table = {
@@ -99,11 +102,12 @@ static struct key allocation_by_awaited(const void *record)
     return waits ? KEY(allocation->waits_for.items[0]) : NO_KEY;
 }
 
-static int link_allocation(const struct state *state, void *record, struct error *err)
+static int link_allocation(const struct state *state, void *record, UNUSED struct error *err)
 {
     struct allocation *allocation = record;
-    return link_job(state, allocation->namespace, allocation->job_id, allocation->job_index, &allocation->job,
-                    err);
+    allocation->job = version_or_stand_in(state, allocation->namespace, allocation->job_id,
+                                          allocation->job_index, allocation);
+    return 0;
 }
 
 const struct table allocations_table = {

@@ -22,15 +22,6 @@ static void leave_out(struct load *load, const char *key, const char *why)
     strlist_add(load->damaged, key);
 }
 
-static const struct table *table_of_key(const struct state *state, const char *key)
-{
-    const struct table *table;
-    for (size_t i = 0; (table = state_table_at(state, i)); i++)
-        if (text_starts_with(text_after(key, table->name), "/"))
-            break;
-    return table;
-}
-
 static char *key_of_record(const struct table *table, const void *record)
 {
     struct buf key = {0};
@@ -46,7 +37,7 @@ static int take_record(void *context, const char *key, const char *value, size_t
         leave_out(load, key, damage);
         return 0;
     }
-    const struct table *table = table_of_key(load->state, key);
+    const struct table *table = state_table_of_key(load->state, key);
     struct error problem = {ERROR_CONFLICT, .message = "this release has no such table"};
     void *record = table ? stored_decode(table, value, len, &problem) : NULL;
     if (!record && problem.kind == ERROR_CONFLICT)

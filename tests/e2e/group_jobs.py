@@ -55,6 +55,10 @@ def is_alive(pid):
 def damage_record(agent, allocation, value="''"):
     """Stops the agent, and replaces its node's record of the allocation by an SQL expression."""
     assert agent.stop() == 0
-    with closing(sqlite3.connect(agent.data_dir / "client/node.db")) as database, database:
-        key = f"allocations/{allocation['ID']}"
-        assert database.execute(f"UPDATE records SET value = {value} WHERE key = ?", [key]).rowcount == 1
+    damage_row(agent.data_dir / "client/node.db", f"allocations/{allocation['ID']}", value)
+
+
+def damage_row(path, key_pattern, value="''"):
+    with closing(sqlite3.connect(path)) as database, database:
+        changed = database.execute(f"UPDATE records SET value = {value} WHERE key GLOB ?", [key_pattern])
+        assert changed.rowcount == 1

@@ -14,6 +14,7 @@ from group_jobs import (
     block,
     checked_service,
     damage_record,
+    damage_row,
     is_alive,
     job,
     shell,
@@ -120,6 +121,36 @@ def test_a_damaged_record_costs_only_itself(muster, app, damage):
     muster.wait_for_allocations("job", 2)
 
 
+def test_damage_on_the_server_stops_no_task(muster, app):
+    muster.start()
+    names = ("edited", "stopped", "unlisted")
+    files = {name: job(task(name, app.driver(), 'kill_signal = "SIGUSR1"'), name=name) for name in names}
+    for text in files.values():
+        muster.run(text)
+    before = {name: muster.wait_for_allocations(name)[0]["ID"] for name in names}
+    assert muster.stop() == 0
+    (database,) = (muster.data_dir / "server").glob("*.db")
+    for key in ("job-versions/default/edited*", "job-versions/default/stopped*", "jobs/default/unlisted"):
+        damage_row(database, key)
+
+    muster.restart()
+    stays(lambda: all(is_alive(start.pid) for start in app.events("start")), 1, "the tasks running")
+    assert {name: muster.wait_for_allocations(name)[0]["ID"] for name in names} == before
+    assert "submit the job again" in muster.cli("job", "status", "edited").stdout
+    assert "submit the job again" in muster.cli("job", "eval", "edited", check=False).stderr
+    assert "edited" in muster.cli("alloc", "status", before["edited"]).stdout
+    assert muster.api.get("/v1/job/unlisted")["Status"] == "running"
+
+    muster.run(files["unlisted"])
+    muster.run(files["edited"])
+    muster.stop_job("stopped")
+    assert app.wait_for("start", 4).task == "edited"
+    (stopped,) = muster.wait_for_allocations("stopped", status="complete")
+    ended = muster.wait_for_event(stopped, "stopped", "Terminated")
+    assert app.wait_for("signal", task="stopped").detail == "SIGUSR1", ended
+    assert is_alive(app.wait_for("start", task="unlisted").pid)
+
+
 def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_path):
     muster.start()
     muster.run(job(block("restart", attempts=0), task("web", app.driver())))
@@ -149,7 +180,9 @@ def test_what_the_servers_have_forgotten_is_stopped_and_removed(muster, app):
     muster.start()
     muster.run(job(task("old", app.driver("--exit-delay", 2))))
     old = app.wait_for("start")
-    assert muster.stop() == 0
+    muster.run(job(task("hurt", shell("sleep 600")), name="hurt"))
+    (hurt,) = muster.wait_for_allocations("hurt")
+    damage_record(muster, hurt)
     shutil.rmtree(muster.data_dir / "server")
 
     muster.restart()
@@ -157,6 +190,12 @@ def test_what_the_servers_have_forgotten_is_stopped_and_removed(muster, app):
     assert app.wait_for("start", 2).task == "new"
     wait_for(lambda: not is_alive(old.pid), "the forgotten task to stop")
     wait_for(lambda: not (muster.data_dir / "alloc" / old.allocation).exists(), "its directory to go")
+
+    wait_for(lambda: "not needed any more" in muster.log, "the damaged record to go")
+    assert not (muster.data_dir / "alloc" / hurt["ID"]).exists()
+    assert muster.stop() == 0
+    muster.restart()
+    assert muster.log.count("is damaged") == 1
 
 
 def test_crashes_around_a_start_neither_double_nor_lose_batch_work(muster, app):

@@ -22,7 +22,8 @@ static void exercise(const struct source *source, enum job_format format)
     AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
     AUTO(free_job_origin) struct job_origin *origin = NULL;
     AUTO(unref_record)
-    struct job *job = job_parse(source, &(struct job_parse_options){format}, &origin, &diagnostics);
+    struct job *job =
+        job_parse(source, &(struct job_parse_options){format, .judges_remains = true}, &origin, &diagnostics);
     if (!job == !diagnostics.errors)
         abort();
     if (!job)

@@ -45,29 +45,37 @@ static bool is_up(const struct world *world, const struct allocation *allocation
            allocation->restart_slot_until <= world->cluster.now;
 }
 
-/* An update may stop an instance that is up only while at most max_parallel are then down. */
+/* An update or a lower count may stop an instance that is up only while at most max_parallel are then down.
+ */
 static void check_budget(struct world *world, const struct batch *batch)
 {
-    bool stopped_for_update = false;
+    bool stopped_for_update = false, stopped_as_surplus = false;
     vec_each (change, &batch->changes) {
         const struct allocation *after = change->after;
         if (change->table != &allocations_table || !after)
             continue;
         stopped_for_update |=
             is_up(world, change->before) && text_equal(after->desired_description, STOP_UPDATED);
+        stopped_as_surplus |= change->before && is_up(world, change->before) &&
+                              !allocation_is_canary(after) &&
+                              allocation_is_serving(change->before, world->cluster.now) &&
+                              text_equal(after->desired_description, STOP_NOT_NEEDED);
         if (after->client_status == CLIENT_RUNNING &&
             (allocation_verdict(after) == VERDICT_HEALTHY || text_is_empty(after->deployment_id)))
             dict_put(&world->proven, after->id, world);
         else if (allocation_verdict(after) == VERDICT_UNHEALTHY)
             dict_remove(&world->proven, after->id);
     }
-    if (!stopped_for_update)
+    const struct listing *listing = cluster_listing(&world->cluster, "web");
+    stopped_as_surplus = stopped_as_surplus && listing && !listing->job->stop &&
+                         listing->job->groups.items[0].update->canary == 0;
+    if (!stopped_for_update && !stopped_as_surplus)
         return;
     seen.planned_stops++;
     int64_t up = 0;
     cursor_each (allocation, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
         up += is_up(world, allocation) && !allocation_is_canary(allocation);
-    const struct task_group *group = &cluster_listing(&world->cluster, "web")->job->groups.items[0];
+    const struct task_group *group = &listing->job->groups.items[0];
     require(world, up >= group->count - group->update->max_parallel,
             "planned stops exceeded the group's limit");
 }

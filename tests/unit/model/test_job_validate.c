@@ -10,8 +10,8 @@ static char *judge(const char *text)
     AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
     AUTO(free_job_origin) struct job_origin *origin = NULL;
     AUTO(unref_record)
-    struct job *job = job_parse(&(struct source){"f", text, strlen(text)}, &(struct job_parse_options){0},
-                                &origin, &diagnostics);
+    struct job *job = job_parse(&(struct source){"f", text, strlen(text)},
+                                &(struct job_parse_options){.judges_remains = true}, &origin, &diagnostics);
     if (job) {
         job_canonicalize(job);
         int result = job_validate(job, origin, &diagnostics);
@@ -189,6 +189,33 @@ TEST(all_errors_come_at_once_with_their_text)
     assert_contains(said, "f:3:3: error: unknown attribute \"datacenter\"; did you mean \"datacenters\"?\n"
                           "    3 |   datacenter = \"a\"\n"
                           "      |   ^^^^^^^^^^\n");
+}
+
+TEST(broken_rules_come_with_unknown_names_but_not_because_of_them)
+{
+    AUTO(free_text)
+    char *said = judge("job \"j\" {\n"
+                       "  priority = 101\n"
+                       "  group \"a\" {\n"
+                       "    tsak \"t\" {}\n"
+                       "    count = -1\n"
+                       "  }\n"
+                       "  task \"t\" {\n"
+                       "    drivr = \"docker\"\n"
+                       "    kill_signal = \"STAHP\"\n"
+                       "  }\n"
+                       "  task \"u\" {\n"
+                       "    driver = \"raw_exec\"\n"
+                       "    config {\n"
+                       "      command = var.nope\n"
+                       "    }\n"
+                       "  }\n"
+                       "  task \"v\" {}\n"
+                       "}\n");
+    AUTO(buf_clear) struct buf lines = {0};
+    for (const char *at = said; (at = strstr(at, "f:")); at++)
+        buf_printf(&lines, "%ld ", strtol(at + 2, NULL, 10));
+    assert_string_equal(buf_text(&lines), "2 4 5 8 9 14 17 ");
 }
 
 TEST(a_json_job_has_places_too)

@@ -201,6 +201,19 @@ TEST(scaling_and_reverting_make_versions)
     assert_int_equal(err.kind, ERROR_NOT_FOUND);
 }
 
+TEST(scaling_down_keeps_those_that_serve_and_the_names_drift_back)
+{
+    AUTO(cluster_clear) struct cluster c = running("", 4);
+    cluster_report(&c, cluster_instance(&c, 0), CLIENT_FAILED, VERDICT_NONE);
+    cluster_report(&c, cluster_instance(&c, 1), CLIENT_PENDING, VERDICT_NONE);
+    cluster_submit(&c, release("", 3, 0));
+    assert_layout(&c, "1:v1 2:v1 3:v1");
+    cluster_submit(&c, release("", 1, 0));
+    assert_layout(&c, "2:v2");
+    cluster_submit(&c, release("", 1, 1));
+    assert_layout(&c, "0:v3w");
+}
+
 TEST(an_operator_gives_manual_verdicts)
 {
     const char *update = "health_check = \"manual\"\nauto_revert = true";

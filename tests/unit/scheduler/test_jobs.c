@@ -280,6 +280,24 @@ TEST(an_allocation_whose_record_was_lost_is_replaced)
     assert_true(summary(&c)->starting == 1 && summary(&c)->running == 1);
 }
 
+TEST(a_lost_version_stops_nothing_and_the_next_takes_over)
+{
+    AUTO(cluster_clear) struct cluster c = one_node();
+    cluster_submit(&c, web_job("", "count = 2", "", 0));
+    cluster_obey(&c);
+    state_swap(c.state, &job_versions_table, cluster_listing(&c, "web")->job, NULL);
+    cluster_restart(&c);
+    CLUSTER_DO(&c, job_evaluate(&tx, "default", "web", false, &outcome, NULL));
+    assert_string_equal(cluster_layout(&c, "web"), "0:v0 1:v0");
+
+    cluster_submit(&c, web_job("", "count = 2", "", 0));
+    assert_string_equal(cluster_layout(&c, "web"), "0:v1w 1:v0");
+    CLUSTER_DO(&c, deployment_pause(&tx, cluster_deployment(&c)->id, true, &outcome, NULL));
+    cluster_report(&c, cluster_instance(&c, 1), CLIENT_FAILED, VERDICT_NONE);
+    cluster_wait(&c, MINUTE);
+    assert_string_equal(cluster_layout(&c, "web"), "0:v1w 1:v1");
+}
+
 TEST(what_is_too_large_to_store_holds_up_nothing_else)
 {
     AUTO(cluster_clear) struct cluster c = one_node();

@@ -341,3 +341,47 @@ TEST(a_large_job_goes_in_batches_that_each_survive_a_restart)
     stop(&c, "web");
     assert_string_equal(cluster_layout(&c, "web"), "");
 }
+
+static void start_crowd(struct cluster *cluster, int count, int tag)
+{
+    AUTO(free_text) char *group = text_format("count = %d\nservice {\n name = \"s%d\"\n}", count, tag);
+    AUTO(unref_record) struct job *job = web_job("", group, "resources {\n cpu = 1\n memory = 10\n}", 0);
+    assert_int_equal(CLUSTER_TRY(cluster, job_register(&tx, &(struct job_registration){job}, &outcome, NULL)),
+                     0);
+    cluster_step(cluster);
+}
+
+static void assert_crowd(const struct cluster *cluster, size_t count)
+{
+    AUTO(dict_clear) struct dict names = {0};
+    cursor_each (allocation, struct allocation, state_all(cluster->state, &allocations_table)) {
+        if (allocation_is_terminal(allocation))
+            continue;
+        assert_null(dict_put(&names, allocation->name, &names));
+        assert_in_range(allocation_index(allocation), 0, count - 1);
+        assert_int_equal(allocation->job_index, cluster_listing(cluster, "web")->job_index);
+    }
+    assert_int_equal(names.len, count);
+}
+
+TEST(a_large_job_is_decided_once_unless_it_changes_meanwhile)
+{
+    AUTO(cluster_clear) struct cluster c = cluster_new(1);
+    for (int i = 0; i < 40; i++)
+        cluster_add_node(&c, "n", NULL);
+    const struct backlog *backlog = &c.scheduler.backlog;
+    start_crowd(&c, 9000, 0);
+    assert_int_equal(state_count(c.state, &allocations_table) + backlog->chores.len, 9000);
+    cluster_step(&c);
+    assert_true(backlog->done > 0);
+
+    start_crowd(&c, 4100, 1);
+    cluster_settle(&c);
+    assert_crowd(&c, 4000);
+    assert_int_equal(map_find(&state_summary(c.state, "default", "web")->groups, "g")->queued, 100);
+    start_crowd(&c, 1000, 2);
+    assert_in_range(backlog->chores.len, 3000, 3999);
+    cluster_settle(&c);
+    assert_crowd(&c, 1000);
+    assert_null(backlog->evaluation);
+}
