@@ -63,6 +63,7 @@ static void on_hang_up(struct signal_watch *watch)
     }
     text_set(&agent->parts.config->log_level, fresh.log_level);
     log_level_parse(fresh.log_level, &log_threshold);
+    tls_part_reload(&agent->parts.tls, agent->parts.config, &fresh.tls);
     log_info("agent", "reloaded log_level (%s); other settings take a restart",
              log_level_name(log_threshold));
 }
@@ -89,7 +90,8 @@ static void serve(struct agent *agent)
     if (agent->parts.node)
         node_runtime_start(agent->parts.node);
     else
-        log_info("agent", "ready for jobs at http://%s", config->advertise.http);
+        log_info("agent", "ready for jobs at %s://%s", config->tls.http ? "https" : "http",
+                 config->advertise.http);
     loop_run();
 }
 

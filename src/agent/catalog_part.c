@@ -37,6 +37,7 @@ struct catalog_part {
 
     struct http_server *http;
     struct dns_server *dns, *bridge_dns;
+    struct tls *tls; /* Borrowed. NULL for plain HTTP. */
     struct timer listen_retry;
 
     struct catalog_routes routes;
@@ -65,15 +66,16 @@ static int open_http(struct catalog_part *part, struct error *err)
     http_pairs_add(&headers, CATALOG_MARK_HEADER, MUSTER_VERSION);
     struct http_server_options options = {
         .address = {.ip = config->http_ip, .port = (uint16_t)config->catalog.http_port},
+        .tls = part->tls,
         .guard_origin = true,
-        .guard_host = ip_is_loopback(&config->http_ip),
+        .guard_host = ip_is_loopback(&config->http_ip) && !config->acl.enabled,
         .allowed_hosts = &config->http_allowed_hosts,
         .reply_headers = &headers,
     };
     part->http = http_server_open(&options, err);
     if (!part->http)
         return explain_conflict("http_port", err);
-    consul_api_mount(part->http, &part->catalog);
+    consul_api_mount(part->http, &part->catalog, CALLERS_NEED_TOKENS);
     return 0;
 }
 
@@ -126,7 +128,7 @@ static int open_local(struct catalog_part *part, const char *data_dir, struct er
     part->local = http_server_open(&(struct http_server_options){.address.unix_path = path}, err);
     if (!part->local)
         return error_wrap(err, "%s/catalog.sock", data_dir);
-    consul_api_mount(part->local, &part->catalog);
+    consul_api_mount(part->local, &part->catalog, CALLERS_ARE_THE_AGENT);
     part->local_api.catalog = &part->catalog;
     http_server_mount(part->local, &(struct mount){service_routes, &part->local_api});
     part->local_client = http_client_new(
@@ -139,11 +141,12 @@ struct http_client *catalog_part_client(const struct catalog_part *part)
     return part->local_client;
 }
 
-struct catalog_part *catalog_part_open(const struct agent_config *config, const char *data_dir,
-                                       struct error *err)
+struct catalog_part *catalog_part_open(const struct agent_config *config, struct tls *tls,
+                                       const char *data_dir, struct error *err)
 {
     struct catalog_part *part = NEW(struct catalog_part);
     part->config = config;
+    part->tls = tls;
     part->data_dir = -1;
     part->catalog = (struct catalog){
         .replica = replica_new(),
@@ -213,6 +216,7 @@ struct catalog *catalog_part_start(struct catalog_part *part, const struct catal
                                      : id_from_name(part->config->name);
     part->catalog.node_id = part->node_id;
     part->catalog.leaves = leaves_new(&part->catalog);
+    part->catalog.guard = neighbours->guard;
     part->catalog.outside_checks = outside_checks_start(&part->catalog);
     consul_api_mount_for_commands(neighbours->http, &part->catalog);
     if (neighbours->server)

@@ -14,12 +14,13 @@ struct catalog_neighbours {
     struct keyring *keyring;
     struct node_runtime *node;
     struct server_link *servers;
+    struct guard *guard;
 };
 
 /* Takes the catalog's ports, before anything else has run. An agent that is no server takes them later, when
  * it has learnt from its servers which registry is in use. */
-struct catalog_part *catalog_part_open(const struct agent_config *config, const char *data_dir,
-                                       struct error *err);
+struct catalog_part *catalog_part_open(const struct agent_config *config, struct tls *tls,
+                                       const char *data_dir, struct error *err);
 /* For the node's own use, whatever the ports and the mode: Consul's API, and Nomad's service routes. */
 struct http_client *catalog_part_client(const struct catalog_part *part);
 /* Once the server and the node are open. Returns what the API reads. */

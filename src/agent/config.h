@@ -1,9 +1,11 @@
 /* An agent's settings: Nomad's, and a few of muster's own. See docs/configuration.md. */
 #pragma once
 
+#include "agent/tls_part.h"
 #include "base/address.h"
 #include "base/diagnostics.h"
 #include "catalog/config.h"
+#include "model/acl.h"
 #include "model/consul_config.h"
 #include "model/driver_config.h"
 #include "node/node_config.h"
@@ -41,6 +43,8 @@ struct agent_config {
     struct strlist http_allowed_hosts;
     struct strmap http_api_response_headers;
     struct limits_config limits;
+    struct acl_config acl;
+    struct tls_config tls;
 
     struct server_role_config server;
     struct node_config client;

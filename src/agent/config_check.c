@@ -1,5 +1,6 @@
 #include "agent/config_check.h"
 
+#include "agent/security_check.h"
 #include "base/log.h"
 
 #include <ifaddrs.h>
@@ -22,20 +23,20 @@ static void check_port(struct checker *checker, const char *path, int64_t port)
         refuse(checker, path, "%s must be from 1 to 65535", path);
 }
 
+/* `missing` is the protection that the listener lacks, or NULL. */
 static void resolve_listener(struct checker *checker, const char *path, const char *own_address,
-                             struct ip *ip)
+                             const char *missing, struct ip *ip)
 {
     const char *address = text_or(own_address, checker->config->bind_addr);
     if (text_is_empty(own_address))
         path = "bind_addr";
     if (!ip_parse(text_equal(address, "localhost") ? "127.0.0.1" : address, ip))
         refuse(checker, path, "%s must be an IP address, not \"%s\"", path, address);
-    else if (!ip_is_loopback(ip) && !checker->config->allow_unauthenticated)
+    else if (!ip_is_loopback(ip) && missing && !checker->config->allow_unauthenticated)
         refuse(checker, path,
                "whoever reaches %s could run anything on this machine as the agent's user. Listen on "
-               "127.0.0.1, or, "
-               "if the network is trusted, add: allow_unauthenticated = true",
-               address);
+               "127.0.0.1, turn on %s, or, if the network is trusted, add: allow_unauthenticated = true",
+               address, missing);
 }
 
 /* The address that others are likeliest to reach, for a listener on all of them. */
@@ -78,9 +79,11 @@ static void resolve_addresses(struct checker *checker)
     check_port(checker, "ports.rpc", config->ports.rpc);
     check_port(checker, "catalog.http_port", config->catalog.http_port);
     check_port(checker, "catalog.dns_port", config->catalog.dns_port);
-    resolve_listener(checker, "addresses.http", config->addresses.http, &config->http_ip);
+    resolve_listener(checker, "addresses.http", config->addresses.http,
+                     config->acl.enabled ? NULL : "ACLs with acl { enabled = true }", &config->http_ip);
     if (config->server.enabled)
-        resolve_listener(checker, "addresses.rpc", config->addresses.rpc, &config->rpc_ip);
+        resolve_listener(checker, "addresses.rpc", config->addresses.rpc,
+                         config->tls.rpc ? NULL : "mutual TLS with tls { rpc = true }", &config->rpc_ip);
     else
         config->rpc_ip = config->http_ip;
     resolve_advertised(checker, "advertise.http", &config->advertise.http, &config->http_ip,
@@ -172,6 +175,7 @@ void agent_config_resolve(struct agent_config *config, const struct config_files
         refuse(&checker, "log_level", "log_level must be TRACE, DEBUG, INFO, WARN, ERROR or OFF, not \"%s\"",
                config->log_level);
     resolve_addresses(&checker);
+    security_check(config, files, diagnostics);
     check_roles(&checker);
     check_client(&checker);
 }

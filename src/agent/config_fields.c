@@ -54,6 +54,8 @@ static const struct field agent_fields[] = {
     {"HTTPAllowedHosts", "http_allowed_hosts", &type_strlist, AT(http_allowed_hosts)},
     {"HTTPAPIResponseHeaders", "http_api_response_headers", &type_strmap, AT(http_api_response_headers)},
     {"Limits", "limits", &type_limits_config, AT(limits), .flags = FIELD_BLOCK},
+    {"ACL", "acl", &type_acl_config, AT(acl), .flags = FIELD_BLOCK},
+    {"TLSConfig", "tls", &type_tls_config, AT(tls), .flags = FIELD_BLOCK},
     {"Server", "server", &type_server_role_config, AT(server), .flags = FIELD_BLOCK},
     {"Client", "client", &type_node_config, AT(client), .flags = FIELD_BLOCK},
     {"Catalog", "catalog", &type_catalog_config, AT(catalog), .flags = FIELD_BLOCK},

@@ -113,6 +113,13 @@ static bool limits_unknown(struct hcl_decoder *decoder, const char *name, struct
     return warn_if_listed(decoder, limits_ignored, name, where);
 }
 
+static bool acl_unknown(struct hcl_decoder *decoder, const char *name, UNUSED struct span where,
+                        UNUSED void *object)
+{
+    /* It has no place, since showing its line would show the secret. */
+    return warn_if_listed(decoder, (const char *const[]){"replication_token", NULL}, name, (struct span){0});
+}
+
 static bool is_switched_on(const struct hcl_attribute *attribute)
 {
     const struct value *value = &attribute->value;
@@ -133,14 +140,10 @@ static void finish_consul(struct hcl_decoder *decoder, const struct hcl_body *bo
 static void refuse_protection(struct hcl_decoder *decoder, const struct hcl_instance *block,
                               UNUSED void *object)
 {
-    static const char *const switches[] = {"enabled", "http", "rpc"};
-    for (size_t i = 0; i < ARRAY_LEN(switches); i++) {
-        const struct hcl_attribute *attribute = hcl_body_attribute(block->body, switches[i]);
-        if (attribute && is_switched_on(attribute))
-            diagnostics_error(decoder->diagnostics, attribute->name_span,
-                              "muster does not support \"%s\", and will not run as though it did",
-                              block->type);
-    }
+    const struct hcl_attribute *attribute = hcl_body_attribute(block->body, "enabled");
+    if (attribute && is_switched_on(attribute))
+        diagnostics_error(decoder->diagnostics, attribute->name_span,
+                          "muster does not support \"%s\", and will not run as though it did", block->type);
 }
 
 static void refuse_block(struct hcl_decoder *decoder, const struct hcl_instance *block, UNUSED void *object)
@@ -187,10 +190,8 @@ static void decode_plugin(struct hcl_decoder *decoder, const struct hcl_instance
 
 static const struct hcl_special agent_specials[] = {
     {"plugin", .block = decode_plugin, .label_count = 1},
-    {"acl", .block = refuse_protection},
     {"audit", .block = refuse_protection},
     {"sentinel", .block = refuse_block},
-    {"tls", .block = refuse_protection},
     {"vault", .block = refuse_protection},
     {0},
 };
@@ -199,6 +200,7 @@ const struct hcl_rules config_rules[] = {
     {&type_agent_config, agent_specials, agent_unknown},
     {&type_server_role_config, .unknown = server_unknown},
     {&type_node_config, .unknown = client_unknown},
+    {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
     {&type_consul_config, .finish = finish_consul},
     {0},

@@ -2,26 +2,24 @@
 
 #include "agent/catalog_part.h"
 #include "agent/registry_choice.h"
+#include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
+#include "api/guard.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "net/server_link.h"
 #include "node/registry/consul_client.h"
 #include "node/runtime.h"
 #include "scheduler/children.h"
+#include "state/acl_tables.h"
 #include "state/namespace_tables.h"
 #include "store/keyring.h"
 
 /* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
 static const struct table *const server_tables[] = {
-    WORKLOAD_TABLES,
-    &launches_table,
-    &namespaces_table,
-    &variables_table,
-    &key_checks_table,
-    CATALOG_TABLES,
-    NULL,
+    WORKLOAD_TABLES,   &launches_table, &namespaces_table, &variables_table,
+    &key_checks_table, CATALOG_TABLES,  ACL_TABLES,        NULL,
 };
 
 static struct http_server *listen_for(const char *setting, const struct http_server_options *options,
@@ -42,9 +40,10 @@ static int open_listeners(struct agent_parts *parts, struct error *err)
         http_pairs_add(&headers, header->key, header->value);
     struct http_server_options api = {
         .address = {.ip = config->http_ip, .port = (uint16_t)config->ports.http},
+        .tls = parts->tls.http,
         .max_connections_per_client = (size_t)config->limits.http_max_conns_per_client,
         .guard_origin = true,
-        .guard_host = ip_is_loopback(&config->http_ip),
+        .guard_host = ip_is_loopback(&config->http_ip) && !config->acl.enabled,
         .allowed_hosts = &config->http_allowed_hosts,
         .reply_headers = &headers,
     };
@@ -54,8 +53,9 @@ static int open_listeners(struct agent_parts *parts, struct error *err)
 
     struct http_server_options rpc = {
         .address = {.ip = config->rpc_ip, .port = (uint16_t)config->ports.rpc},
+        .tls = parts->tls.rpc_server,
         .guard_origin = true,
-        .guard_host = ip_is_loopback(&config->rpc_ip),
+        .guard_host = ip_is_loopback(&config->rpc_ip) && !config->tls.rpc,
         .allowed_hosts = &config->http_allowed_hosts,
     };
     parts->rpc = listen_for("rpc", &rpc, err);
@@ -89,6 +89,9 @@ static int open_server(struct agent_parts *parts, struct error *err)
     cluster_api_mount(parts->rpc, parts->server);
     parts->variable_routes = (struct variable_routes){parts->store, parts->keyring};
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
+    parts->acl_reset_file = text_format("%s/acl-bootstrap-reset", directory);
+    if (config->acl.enabled)
+        cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
     return 0;
 }
@@ -109,7 +112,8 @@ static void on_node_ready(void *context)
 {
     struct agent_parts *parts = context;
     parts->api.node_has_joined = true;
-    log_info("agent", "ready for jobs at http://%s", parts->config->advertise.http);
+    log_info("agent", "ready for jobs at %s://%s", parts->config->tls.http ? "https" : "http",
+             parts->config->advertise.http);
 }
 
 static int open_node(struct agent_parts *parts, struct error *err)
@@ -117,7 +121,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
     const struct agent_config *config = parts->config;
     AUTO(strlist_clear) struct strlist servers = {0};
     list_servers(config, &servers);
-    parts->servers = server_link_new(&servers, NULL);
+    parts->servers = server_link_new(&servers, parts->tls.rpc_client);
     struct node_options options = {
         .config = &config->client,
         .data_dir = parts->data_dir.path,
@@ -125,6 +129,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .region = config->region,
         .datacenter = config->datacenter,
         .http_address = config->advertise.http,
+        .http_has_tls = config->tls.http,
         .dev_mode = config->dev_mode,
         .plugins = &config->plugins,
         .servers = parts->servers,
@@ -141,12 +146,16 @@ static int open_node(struct agent_parts *parts, struct error *err)
 static void mount_api(struct agent_parts *parts)
 {
     const struct agent_config *config = parts->config;
-    struct catalog_neighbours neighbours = {parts->server,  parts->http, parts->rpc,
-                                            parts->keyring, parts->node, parts->servers};
+    if (config->acl.enabled)
+        parts->guard = guard_new(&config->acl, parts->store, parts->servers);
+    struct catalog_neighbours neighbours = {parts->server, parts->http,    parts->rpc,  parts->keyring,
+                                            parts->node,   parts->servers, parts->guard};
     parts->api = (struct nomad_api){
         .catalog = catalog_part_start(parts->catalog, &neighbours),
         .server = parts->server,
         .keyring = parts->keyring,
+        .guard = parts->guard,
+        .acl_reset_file = parts->acl_reset_file,
         .node = parts->node,
         .name = config->name,
         .region = config->region,
@@ -161,7 +170,8 @@ static void mount_api(struct agent_parts *parts)
 int agent_parts_open(struct agent_parts *parts, struct error *err)
 {
     struct agent_config *config = parts->config;
-    if (data_dir_claim(config->data_dir, &parts->data_dir, err) < 0)
+    if (tls_part_open(&parts->tls, config, err) < 0 ||
+        data_dir_claim(config->data_dir, &parts->data_dir, err) < 0)
         return -1;
     parts->consul = consul_client_new(config->consul, err);
     if (!parts->consul)
@@ -171,7 +181,7 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
 
     if (open_listeners(parts, err) < 0)
         return -1;
-    parts->catalog = catalog_part_open(config, parts->data_dir.path, err);
+    parts->catalog = catalog_part_open(config, parts->tls.catalog, parts->data_dir.path, err);
     if (!parts->catalog || (config->server.enabled && open_server(parts, err) < 0) ||
         (config->client.enabled && open_node(parts, err) < 0))
         return -1;
@@ -185,6 +195,7 @@ void agent_parts_close(struct agent_parts *parts)
     http_server_close(parts->rpc);
     node_runtime_free(parts->node);
     catalog_part_close(parts->catalog);
+    guard_free(parts->guard);
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);
@@ -192,4 +203,6 @@ void agent_parts_close(struct agent_parts *parts)
     server_stop(parts->server);
     keyring_free(parts->keyring);
     store_close(parts->store);
+    tls_part_close(&parts->tls);
+    free(parts->acl_reset_file);
 }

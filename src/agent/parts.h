@@ -12,6 +12,9 @@ struct agent_parts {
 
     struct http_server *http, *rpc;
     struct nomad_api api;
+    struct tls_part tls;
+    struct guard *guard;
+    char *acl_reset_file;
 
     struct store *store;
     struct keyring *keyring;

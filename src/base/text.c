@@ -316,3 +316,23 @@ void strmap_clear(struct strmap *map)
         free(entry->value);
     map_clear(map);
 }
+
+bool wildcard_matches(const char *pattern, const char *text)
+{
+    const char *after_star = NULL, *retry_at = NULL;
+    while (*text) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry_at = text;
+        } else if (*pattern == *text) {
+            pattern++;
+            text++;
+        } else if (after_star) {
+            pattern = after_star;
+            text = ++retry_at;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}

@@ -36,6 +36,9 @@ bool text_ends_with(const char *text, const char *suffix);
 /* What follows `prefix`, or NULL when the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 
+/* A "*" in the pattern stands for any text, even none. Neither may be NULL. */
+bool wildcard_matches(const char *pattern, const char *text);
+
 /* These change ASCII in place and return `text`. */
 char *text_lower(char *text);
 char *text_upper(char *text);

@@ -1,5 +1,7 @@
 #include "catalog/answers.h"
 
+#include "model/rights.h"
+
 #include <string.h>
 
 #define DEFAULT_WAIT (5 * MINUTE)
@@ -47,6 +49,19 @@ void question_depends_on(struct question *question, enum catalog_topic topic, co
 {
     uint64_t index = replica_watch(question->catalog->replica, question->waiter, topic, name);
     question->index = MAX(question->index, index);
+}
+
+bool question_shows(const struct question *question, const struct catalog_entry *entry)
+{
+    return entry && rights_allow(question->request->identity, RULE_NAMESPACE,
+                                 text_or(entry->namespace, "default"), CAN_READ_JOB);
+}
+
+/* Equal for callers who are shown the same. */
+static uint64_t audience_of(const struct http_request *request)
+{
+    const struct rights *rights = request->identity;
+    return rights_manage(rights) ? 0 : rights->fingerprint;
 }
 
 static void content_clear(struct content *content)
@@ -226,15 +241,28 @@ static void unblock(struct blocked_request *blocked)
     free(blocked);
 }
 
+/* Rights may have changed during the wait. With other rights, another answer is the caller's. */
+static void release(struct blocked_request *blocked)
+{
+    const struct answer *answer = blocked->answer;
+    struct http_request *request = blocked->request;
+    uint64_t seen = blocked->seen, audience = audience_of(request);
+    unblock(blocked);
+    if (!http_judge_again(request))
+        return;
+    if (audience_of(request) == audience)
+        reply(answer, request, seen);
+    else
+        http_proceed(request);
+}
+
 /* Brings the answer up to date, and releases those who wait if that changed it. */
 static void make_current(struct answer *answer, const struct http_request *request)
 {
     if (is_current(answer) || !refresh(answer, request))
         return;
-    list_each (blocked, &answer->blocked, struct blocked_request, link) {
-        reply(answer, blocked->request, blocked->seen);
-        unblock(blocked);
-    }
+    list_each (blocked, &answer->blocked, struct blocked_request, link)
+        release(blocked);
 }
 
 static void on_change(struct waiter *waiter, UNUSED bool timed_out)
@@ -258,8 +286,9 @@ static void on_hang_up(void *context)
 static void on_timeout(struct timer *timer)
 {
     struct blocked_request *blocked = CONTAINER_OF(timer, struct blocked_request, timeout);
-    reply(blocked->answer, blocked->request, blocked->seen);
-    on_hang_up(blocked);
+    struct answer *answer = blocked->answer;
+    release(blocked);
+    rest_if_unused(answer);
 }
 
 static void block(struct answer *answer, struct http_request *request, uint64_t seen, nanos wait)
@@ -292,6 +321,8 @@ static struct answer *find_answer(struct catalog *catalog, const struct http_req
 {
     AUTO(buf_clear) struct buf key = {0};
     buf_add_uint(&key, (uintptr_t)request->route);
+    buf_add_char(&key, ':');
+    buf_add_uint(&key, audience_of(request));
     buf_add_char(&key, ':');
     add_to_key(&key, request->path);
     vec_each (parameter, &request->query) {

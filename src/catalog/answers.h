@@ -2,7 +2,7 @@
  *
  * Requests that ask the same share one answer, which is kept until a topic that it depends on changes. It is
  * then worked out once more, and those who wait are woken only if it has come out differently. So a reader
- * must depend on nothing but the request's path and query and the topics that it names. */
+ * must depend on nothing but the request's path, query and rights, and the topics that it names. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -33,6 +33,10 @@ struct catalog_reader {
 };
 
 void question_depends_on(struct question *question, enum catalog_topic topic, const char *name);
+
+/* Whether the caller may see the entry, which may be NULL. One that no job made counts as the default
+ * namespace's. Every reader of entries must ask. */
+bool question_shows(const struct question *question, const struct catalog_entry *entry);
 
 /* What differs between Consul's API and Nomad's. */
 struct dialect {

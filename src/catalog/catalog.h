@@ -11,6 +11,7 @@ struct catalog {
     struct catalog_sink *sink;
     struct leaves *leaves;                 /* catalog/connect/leaves.h */
     struct outside_checks *outside_checks; /* node/outside_checks.h */
+    struct guard *guard;                   /* api/guard.h. NULL while ACLs are off. */
 
     const char *node_id, *node_name, *datacenter;
     const char *domain;

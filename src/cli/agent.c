@@ -20,6 +20,7 @@
     X("network-interface", "NAME", "client.network_interface", "The interface whose address tasks get.")     \
     X("alloc-dir", "PATH", "client.alloc_dir", "Where allocations go, if not in the data directory.")        \
     X("state-dir", "PATH", "client.state_dir", "Where the node's state goes, if not in the data directory.") \
+    X("acl-enabled", NULL, "acl.enabled", "Ask callers for ACL tokens.")                                     \
     X("consul-address", "ADDRESS", "consul.address", "Register services in the Consul at this address.")     \
     X("consul-token", "TOKEN", "consul.token", "Consul's ACL token. CONSUL_HTTP_TOKEN keeps it out of ps.")  \
     X("consul-auth", "USER:PASSWORD", "consul.auth", "HTTP basic authentication for Consul.")                \

@@ -2,6 +2,7 @@
 #include "net/http_connection.h"
 
 #include "base/encoding.h"
+#include "base/record.h"
 #include "net/url.h"
 
 #include <string.h>
@@ -59,6 +60,8 @@ void request_clear(struct http_request *request)
     http_pairs_clear(&request->headers);
     http_pairs_clear(&request->params);
     buf_clear(&request->body);
+    record_unref(request->identity);
+    record_unref(request->admission);
 }
 
 static const char *first_value(const struct http_pairs *pairs, const char *name)

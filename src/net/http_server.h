@@ -43,7 +43,7 @@ struct http_server *http_server_new(const struct http_server_options *options);
 /* Cancels the requests that are open, from within this call. Not from a handler. Accepts NULL. */
 void http_server_close(struct http_server *server);
 
-/* Read-only for handlers, but for `identity`. */
+/* Read-only for handlers, but for the last members. */
 struct http_request {
     enum http_verb method;
     const char *method_name; /* As sent: "HEAD", "PATCH". */
@@ -55,7 +55,12 @@ struct http_request {
     struct ip peer;
     const struct route *route;
     struct http_pairs params; /* What the route's pattern captured, decoded. */
-    void *identity;           /* For a mount's `before` hook to tell the handler who is asking. Not freed. */
+
+    /* For a mount's `before` hook to set. The first two are references to records, released with the request.
+     */
+    const void *identity;                        /* Tells the handler who is asking. */
+    const void *admission;                       /* The hook's own. */
+    bool (*judge)(struct http_request *request); /* See http_judge_again. */
 };
 
 /* Each gives the first value, or NULL. */

@@ -36,6 +36,13 @@ void http_server_mount(struct http_server *server, const struct mount *mount);
  * `before` hook that had to wait, and for a blocking query that wakes. */
 void http_proceed(struct http_request *request);
 
+/* For a request that has waited: whether its caller may still have the answer. If not, it has been refused.
+ */
+static inline bool http_judge_again(struct http_request *request)
+{
+    return !request->judge || request->judge(request);
+}
+
 /* Declares `route`, each row of a table in turn. */
 #define routes_each(route, table) for (const struct route *route = (table); route->pattern; route++)
 

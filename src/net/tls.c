@@ -123,6 +123,46 @@ static int set_up_client(SSL_CTX *context, const struct tls_options *options, st
     return has_identity ? load_identity(context, options, err) : 0;
 }
 
+static int require_names(SSL_CTX *context, const struct tls_options *options, struct error *err)
+{
+    X509_VERIFY_PARAM *verifying = SSL_CTX_get0_param(context);
+    for (size_t i = 0; i < ARRAY_LEN(options->peer_names) && options->peer_names[i]; i++) {
+        X509_VERIFY_PARAM_set_hostflags(verifying, X509_CHECK_FLAG_NO_WILDCARDS);
+        if (X509_VERIFY_PARAM_add1_host(verifying, options->peer_names[i], 0) != 1)
+            return error_of_kind(err, ERROR_INVALID, "no certificate can name \"%s\"",
+                                 options->peer_names[i]);
+    }
+    X509 *own = SSL_CTX_get0_certificate(context);
+    if (options->own_name &&
+        (!own || X509_check_host(own, options->own_name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) != 1))
+        return error_of_kind(err, ERROR_INVALID,
+                             "certificate file \"%s\" does not name %s, so no peer would accept it",
+                             text_or_empty(options->cert_file), options->own_name);
+    return 0;
+}
+
+static int choose_suites(SSL_CTX *context, const struct tls_options *options, struct error *err)
+{
+    if (options->prefer_own_suites)
+        SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
+    AUTO(strlist_clear) struct strlist names = {0};
+    strlist_split(&names, options->cipher_suites, ',');
+    AUTO(buf_clear) struct buf list = {0};
+    vec_each (name, &names) {
+        /* Go drops the hash from the standard names of two suites. */
+        AUTO(free_text)
+        char *standard =
+            text_format("%s%s", text_trim(*name), text_ends_with(*name, "POLY1305") ? "_SHA256" : "");
+        const char *own = OPENSSL_cipher_name(standard);
+        if (text_equal(own, "(NONE)"))
+            return error_of_kind(err, ERROR_INVALID, "unknown cipher suite \"%s\"", *name);
+        buf_printf(&list, "%s:", own);
+    }
+    if (list.len > 0 && SSL_CTX_set_cipher_list(context, list.data) != 1)
+        return error_of_kind(err, ERROR_INVALID, "none of the cipher suites can be used with TLS 1.2");
+    return 0;
+}
+
 int tls_reload(struct tls *tls, const struct tls_options *options, struct error *err)
 {
     ERR_clear_error();
@@ -130,14 +170,15 @@ int tls_reload(struct tls *tls, const struct tls_options *options, struct error 
     SSL_CTX *context = SSL_CTX_new(tls->is_server ? TLS_server_method() : TLS_client_method());
     if (!context)
         return error_set(err, "set up TLS: %s", reason_of(ERR_get_error()));
-    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_min_proto_version(context, options->only_tls13 ? TLS1_3_VERSION : TLS1_2_VERSION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     /* No resumption, so that every connection is judged by the authorities of the moment. */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
 
     if ((names_authorities(options) && load_authorities(context, options, err) < 0) ||
-        (tls->is_server ? set_up_server : set_up_client)(context, options, err) < 0)
+        (tls->is_server ? set_up_server : set_up_client)(context, options, err) < 0 ||
+        require_names(context, options, err) < 0 || choose_suites(context, options, err) < 0)
         return -1;
     SSL_CTX_free(tls->context);
     tls->context = TAKE(context);
@@ -159,6 +200,20 @@ struct tls *tls_client_new(const struct tls_options *options, struct error *err)
 struct tls *tls_server_new(const struct tls_options *options, struct error *err)
 {
     return tls_new(true, options, err);
+}
+
+void tls_swap(struct tls *a, struct tls *b)
+{
+    if (!a || !b)
+        return;
+    SSL_CTX *context = a->context;
+    a->context = b->context;
+    b->context = context;
+}
+
+char *tls_role_name(const char *role, const char *region)
+{
+    return text_format("%s.%s.nomad", role, region);
 }
 
 struct tls *tls_ref(struct tls *tls)
@@ -208,7 +263,8 @@ static bool expect_server(SSL *session, const char *name)
 SSL *tls_session_new(struct tls *tls, const char *server_name)
 {
     SSL *session = SSL_new(tls->context);
-    if (session && server_name && !expect_server(session, server_name))
+    bool is_named = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(tls->context), 0) != NULL;
+    if (session && server_name && !is_named && !expect_server(session, server_name))
         SSL_free(TAKE(session));
     return session;
 }

@@ -12,6 +12,14 @@ struct tls_options {
     bool skip_verify;   /* Client: take any certificate. */
     bool verify_client; /* Server: demand a certificate from one of the authorities. */
     bool http2;         /* Client: offer "h2" by ALPN. */
+
+    /* The peer's certificate must spell out one of these, whatever address it was reached at. */
+    const char *peer_names[2];
+    const char *own_name; /* Ours must spell out this one. */
+
+    bool only_tls13;
+    const char *cipher_suites; /* For TLS 1.2: their standard names, with commas between. */
+    bool prefer_own_suites;
 };
 
 struct tls;
@@ -21,6 +29,12 @@ struct tls *tls_client_new(const struct tls_options *options, struct error *err)
 struct tls *tls_server_new(const struct tls_options *options, struct error *err);
 /* Reads files again, for connections made from now on. On failure the old settings stay. */
 int tls_reload(struct tls *tls, const struct tls_options *options, struct error *err);
+
+/* Exchanges the settings of two clients, or of two servers. Accepts NULL. */
+void tls_swap(struct tls *a, struct tls *b);
+
+/* The name in the certificate of a "server", "client" or "cli" of that region. The caller frees it. */
+char *tls_role_name(const char *role, const char *region);
 
 /* Counted: whatever is handed a `struct tls` takes its own reference. Both accept NULL. */
 struct tls *tls_ref(struct tls *tls);

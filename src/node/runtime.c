@@ -286,6 +286,7 @@ static int describe_self(struct node_context *node, struct error *err)
     node->self->name = text_dup(options->name);
     node->self->datacenter = text_dup(text_or(options->datacenter, "dc1"));
     node->self->http_address = text_dup(options->http_address);
+    node->self->tls_enabled = options->http_has_tls;
     if (fingerprint_machine(node->self, options->config, node->alloc_dir, err) < 0)
         return -1;
     group_network_offer(node->self, options->config);

@@ -21,7 +21,8 @@ struct node_options {
     const char *region;
     const char *datacenter;
     const char *http_address; /* As advertised: "host:port". */
-    bool dev_mode;            /* A clean shutdown stops all tasks, and withdraws their services. */
+    bool http_has_tls;
+    bool dev_mode; /* A clean shutdown stops all tasks, and withdraws their services. */
     const struct plugins_config *plugins;
     struct server_link *servers;
     struct http_client *consul; /* From consul_client_new. Not called unless the servers choose Consul. */

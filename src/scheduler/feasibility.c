@@ -102,27 +102,6 @@ bool node_is_in_pool(const struct node *node, const struct job *job)
            text_equal(text_or(job->node_pool, "default"), node->node_pool);
 }
 
-/* Only the star is special. */
-static bool wildcard_matches(const char *pattern, const char *text)
-{
-    const char *after_star = NULL, *retry_at = NULL;
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry_at = text;
-        } else if (*pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++retry_at;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
-}
-
 bool node_is_in_datacenters(const struct node *node, const struct job *job)
 {
     vec_each (datacenter, &job->datacenters)

@@ -1,36 +1,18 @@
 /* Who a node is, and whether it is still there. */
 #include "server/internal.h"
 
-#include "base/encoding.h"
+#include "server/secret_hash.h"
 
 #include <openssl/crypto.h>
-#include <openssl/sha.h>
 #include <string.h>
 
 enum {
     SECRET_MIN_BYTES = 16
 };
 
-/* A secret is random and long, so one fast hash protects it. */
-static char *hash_secret(const char *secret)
-{
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256_CTX context;
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    /* The newer interface would load OpenSSL's providers, which costs a megabyte and milliseconds. */
-    SHA256_Init(&context);
-    SHA256_Update(&context, text_or_empty(secret), strlen(text_or_empty(secret)));
-    SHA256_Final(digest, &context);
-#pragma GCC diagnostic pop
-    struct buf hex = {0};
-    buf_add_hex(&hex, digest, sizeof digest);
-    return buf_take(&hex);
-}
-
 static int check_secret(const struct node *node, const char *secret, struct error *err)
 {
-    AUTO(free_text) char *hash = hash_secret(secret);
+    AUTO(free_text) char *hash = secret_hash(secret);
     size_t len = strlen(hash);
     if (strlen(text_or_empty(node->secret_hash)) != len || CRYPTO_memcmp(node->secret_hash, hash, len) != 0)
         return error_of_kind(err, ERROR_DENIED,
@@ -78,7 +60,7 @@ int server_register_node(struct server *server, const struct node *given, const 
     const struct node *known = state_node(store_pending(server->store), text_or_empty(given->id));
     if (known && check_secret(known, secret, err) < 0)
         return -1;
-    AUTO(free_text) char *hash = hash_secret(secret);
+    AUTO(free_text) char *hash = secret_hash(secret);
     AUTO(transaction_clear) struct transaction tx = server_begin(server);
     if (node_register(&tx, given, hash, err) < 0)
         return -1;

@@ -16,9 +16,9 @@ static struct service_view agent_view_of(const struct catalog_entry *entry)
 }
 
 /* An agent lists neither of the two things that only the servers put in the catalog. */
-static bool is_listed(const struct catalog_entry *entry)
+static bool is_listed(const struct question *question, const struct catalog_entry *entry)
 {
-    return entry && !text_equal(entry->service.id, CATALOG_SERVER_SERVICE);
+    return question_shows(question, entry) && !text_equal(entry->service.id, CATALOG_SERVER_SERVICE);
 }
 
 static void drop_alive_check(struct check_views *checks)
@@ -39,7 +39,7 @@ static const struct catalog_entry *own_entry(struct question *question, const ch
     question_depends_on(question, TOPIC_NODE_ENTRIES, question->catalog->node_id);
     const struct catalog_entry *entry =
         state_get(question->state, &catalog_entries_table, KEY(question->catalog->node_id, id));
-    return is_listed(entry) ? entry : NULL;
+    return is_listed(question, entry) ? entry : NULL;
 }
 
 static const struct catalog_node *own_node(struct question *question)
@@ -55,7 +55,7 @@ static int read_services(struct question *question, UNUSED struct error *err)
     json_begin_object(question->json);
     cursor_each (entry, struct catalog_entry, own_entries(question)) {
         AUTO(service_view_clear) struct service_view view = agent_view_of(entry);
-        if (is_listed(entry) && filter_matches(question->filter, &view.service))
+        if (is_listed(question, entry) && filter_matches(question->filter, &view.service))
             json_write(json_key(question->json, entry->service.id), &type_registration, &view.service);
     }
     json_end_object(question->json);
@@ -88,7 +88,8 @@ static int read_checks(struct question *question, UNUSED struct error *err)
     check_views_add(&checks, node, NULL);
     drop_alive_check(&checks);
     cursor_each (entry, struct catalog_entry, own_entries(question))
-        check_views_add(&checks, node, entry);
+        if (question_shows(question, entry))
+            check_views_add(&checks, node, entry);
     json_begin_object(question->json);
     vec_each (view, &checks)
         if (filter_matches(question->filter, view))
@@ -157,7 +158,7 @@ static int read_health_by_name(struct question *question, struct error *err)
     const struct verdict *worst = NULL;
     json_begin_array(question->json);
     cursor_each (entry, struct catalog_entry, own_entries(question)) {
-        if (!is_listed(entry) || !text_equal(entry->service.name, name))
+        if (!is_listed(question, entry) || !text_equal(entry->service.name, name))
             continue;
         const struct verdict *verdict = write_health(question, question->json, entry);
         worst = worst && worst > verdict ? worst : verdict;

@@ -1,5 +1,7 @@
 #include "api/consul/api.h"
 
+#include "api/consul/access.h"
+
 extern const struct route consul_catalog_routes[], consul_health_routes[], consul_cluster_routes[],
     consul_agent_read_routes[], consul_register_routes[], consul_kv_routes[], consul_session_routes[],
     consul_certificate_routes[], consul_intention_routes[];
@@ -112,13 +114,18 @@ const char *consul_require_name(struct http_request *request, const char *what)
     return name;
 }
 
-static bool admit(struct http_request *request, void *context)
+static bool check_datacenter(struct http_request *request, void *context)
 {
     const char *datacenter = http_query(request, "dc");
     if (text_is_empty(datacenter) || catalog_has_datacenter(context, datacenter))
         return true;
     http_reply_text(request, 500, "No path to datacenter");
     return false;
+}
+
+static bool admit(struct http_request *request, void *context)
+{
+    return check_datacenter(request, context) && consul_authorize(request, context);
 }
 
 /* Not 404, which Consul's clients take for an empty answer. */
@@ -132,11 +139,14 @@ static const struct route fallback[] = {
     {0},
 };
 
-void consul_api_mount(struct http_server *http, struct catalog *catalog)
+void consul_api_mount(struct http_server *http, struct catalog *catalog, enum consul_callers callers)
 {
-    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
-        http_server_mount(http, &(struct mount){tables[i], catalog, admit, catalog});
-    http_server_mount(http, &(struct mount){fallback, catalog, admit, catalog});
+    struct mount mount = {NULL, catalog, callers == CALLERS_ARE_THE_AGENT ? check_datacenter : admit,
+                          catalog};
+    for (size_t i = 0; i <= ARRAY_LEN(tables); i++) {
+        mount.routes = i < ARRAY_LEN(tables) ? tables[i] : fallback;
+        http_server_mount(http, &mount);
+    }
 }
 
 static bool admit_command(struct http_request *request, void *context)

@@ -16,7 +16,12 @@ enum consul_permission {
     CONSUL_ACT_AS_SERVICE, /* To be given a service's certificate. */
 };
 
-void consul_api_mount(struct http_server *http, struct catalog *catalog);
+enum consul_callers {
+    CALLERS_NEED_TOKENS, /* If ACLs are on. */
+    CALLERS_ARE_THE_AGENT,
+};
+
+void consul_api_mount(struct http_server *http, struct catalog *catalog, enum consul_callers callers);
 /* Just the routes that muster's own commands need, for the port of Nomad's API. None of them is Nomad's. */
 void consul_api_mount_for_commands(struct http_server *http, struct catalog *catalog);
 

@@ -49,7 +49,8 @@ static int read_services(struct question *question, UNUSED struct error *err)
     struct cursor entries = state_find(question->state, &catalog_entries_table, ENTRIES_BY_NAME, NO_KEY);
     for (struct instance instance = {0}; instances_next(question->state, &entries, &instance);) {
         const struct registration *service = &instance.entry->service;
-        if (question_wants_node(question, instance.node) && filter_takes(question, instance))
+        if (question_shows(question, instance.entry) && question_wants_node(question, instance.node) &&
+            filter_takes(question, instance))
             strlist_add_all(map_put(&services, service->name), &service->tags);
     }
     vec_each (service, &services)
@@ -80,7 +81,7 @@ static void write_services(struct question *question, const struct catalog_node 
     (by_id ? json_begin_object : json_begin_array)(question->json);
     cursor_each (entry, struct catalog_entry, entries) {
         AUTO(service_view_clear) struct service_view view = service_view_of(entry);
-        if (filter_matches(question->filter, &view))
+        if (question_shows(question, entry) && filter_matches(question->filter, &view))
             json_write(by_id ? json_key(question->json, entry->service.id) : question->json,
                        &type_service_view, &view);
     }

@@ -44,7 +44,7 @@ static int read_node_checks(struct question *question, struct error *err)
     AUTO(free_vec) struct check_views checks = {0};
     if (node) {
         question_depends_on(question, TOPIC_NODE_ENTRIES, node->id);
-        check_views_add_node(&checks, question->state, node);
+        check_views_add_node(&checks, question, node);
     }
     return write_checks(question, &checks, "any");
 }
@@ -60,7 +60,7 @@ static int read_service_checks(struct question *question, struct error *err)
     AUTO(free_vec) struct check_views checks = {0};
     struct cursor entries = state_find(question->state, &catalog_entries_table, ENTRIES_BY_NAME, KEY(folded));
     for (struct instance instance = {0}; instances_next(question->state, &entries, &instance);)
-        if (question_wants_node(question, instance.node))
+        if (question_shows(question, instance.entry) && question_wants_node(question, instance.node))
             check_views_add(&checks, instance.node, instance.entry);
     return write_checks(question, &checks, "any");
 }
@@ -76,7 +76,7 @@ static int read_state(struct question *question, struct error *err)
     cursor_each (node, struct catalog_node,
                  state_find(question->state, &catalog_nodes_table, CATALOG_NODES_BY_NAME, NO_KEY))
         if (question_wants_node(question, node))
-            check_views_add_node(&checks, question->state, node);
+            check_views_add_node(&checks, question, node);
     return write_checks(question, &checks, status);
 }
 

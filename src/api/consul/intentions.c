@@ -181,6 +181,6 @@ const struct route consul_intention_routes[] = {
     {METHOD_GET, "/v1/connect/intentions/:id", CONSUL_READ_INTENTIONS, CONSUL_READ(read_one, NULL)},
     {METHOD_PUT, "/v1/connect/intentions/:id", CONSUL_WRITE_INTENTIONS, set_intention},
     {METHOD_DELETE, "/v1/connect/intentions/:id", CONSUL_WRITE_INTENTIONS, delete_intention},
-    {METHOD_POST, "/v1/agent/connect/authorize", CONSUL_ACT_AS_SERVICE, authorize},
+    {METHOD_POST, "/v1/agent/connect/authorize", CONSUL_READ_INTENTIONS, authorize},
     {0},
 };

@@ -1,5 +1,5 @@
 /* /v1/kv */
-#include "api/consul/api.h"
+#include "api/consul/access.h"
 
 #include "base/utf8.h"
 
@@ -32,17 +32,26 @@ static int read_key(struct question *question, struct error *err)
 }
 
 /* Each key up to the first separator after the prefix, once. */
-static void write_keys(struct json_writer *json, struct cursor pairs, const char *prefix,
+static void write_keys(const struct question *question, struct cursor pairs, const char *prefix,
                        const char *separator)
 {
     AUTO(free_text) char *folder = NULL;
     cursor_each (pair, struct kv_pair, pairs) {
-        if (folder && text_starts_with(pair->key, folder))
+        if ((folder && text_starts_with(pair->key, folder)) ||
+            !question_shows_key(question, pair->key, false))
             continue;
         const char *cut = text_is_empty(separator) ? NULL : strstr(pair->key + strlen(prefix), separator);
         text_replace(&folder, cut ? mem_dup(pair->key, (size_t)(cut - pair->key) + strlen(separator)) : NULL);
-        json_string(json, cut ? folder : pair->key);
+        json_string(question->json, cut ? folder : pair->key);
     }
+}
+
+static bool shows_any(const struct question *question, struct cursor pairs, bool with_values)
+{
+    cursor_each (pair, struct kv_pair, pairs)
+        if (question_shows_key(question, pair->key, with_values))
+            return true;
+    return false;
 }
 
 static int read_kv(struct question *question, struct error *err)
@@ -57,16 +66,17 @@ static int read_kv(struct question *question, struct error *err)
     AUTO(free_text) char *folder = mem_dup(prefix, last_slash ? (size_t)(last_slash + 1 - prefix) : 0);
     question_depends_on(question, TOPIC_KV_FOLDER, folder);
     struct cursor pairs = state_find_prefix(question->state, &kv_table, BY_KEY, KEY(prefix));
-    if (!cursor_first(pairs) && !(only_keys && !*prefix)) {
+    if (!shows_any(question, pairs, !only_keys) && !(only_keys && !*prefix)) {
         question->status = 404;
         return 0;
     }
     json_begin_array(question->json);
     if (only_keys)
-        write_keys(question->json, pairs, prefix, http_query(request, "separator"));
+        write_keys(question, pairs, prefix, http_query(request, "separator"));
     else
         cursor_each (pair, struct kv_pair, pairs)
-            json_write(question->json, &type_kv_pair, pair);
+            if (question_shows_key(question, pair->key, true))
+                json_write(question->json, &type_kv_pair, pair);
     json_end_array(question->json);
     return 0;
 }

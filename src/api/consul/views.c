@@ -146,13 +146,14 @@ void check_views_add(struct check_views *views, const struct catalog_node *node,
     }
 }
 
-void check_views_add_node(struct check_views *views, const struct state *state,
+void check_views_add_node(struct check_views *views, const struct question *question,
                           const struct catalog_node *node)
 {
     check_views_add(views, node, NULL);
     cursor_each (entry, struct catalog_entry,
-                 state_find(state, &catalog_entries_table, BY_KEY, KEY(node->id)))
-        check_views_add(views, node, entry);
+                 state_find(question->state, &catalog_entries_table, BY_KEY, KEY(node->id)))
+        if (question_shows(question, entry))
+            check_views_add(views, node, entry);
 }
 
 struct instance_view instance_view_of(struct instance instance)
@@ -219,7 +220,8 @@ int question_list_instances(struct question *question, enum instance_search sear
                                        by_name ? ENTRIES_BY_NAME : ENTRIES_BY_DESTINATION, KEY(folded));
     json_begin_array(question->json);
     for (struct instance instance = {0}; instances_next(question->state, &entries, &instance);) {
-        if (instance_status(instance) < least || !question_wants_instance(question, instance))
+        if (!question_shows(question, instance.entry) || instance_status(instance) < least ||
+            !question_wants_instance(question, instance))
             continue;
         AUTO(instance_view_clear) struct instance_view view = instance_view_of(instance);
         question_offer(question, type, &view);

@@ -48,7 +48,7 @@ void instance_view_clear(struct instance_view *view);
 void check_views_add(struct check_views *views, const struct catalog_node *node,
                      const struct catalog_entry *entry);
 /* Adds the node's checks and those of all its services. */
-void check_views_add_node(struct check_views *views, const struct state *state,
+void check_views_add_node(struct check_views *views, const struct question *question,
                           const struct catalog_node *node);
 
 /* Whether the node suits ?dc= and every ?node-meta=. */

@@ -1,5 +1,7 @@
 #include "api/nomad/api.h"
 
+#include "api/nomad/access.h"
+
 #define ROUTES(table) extern const struct route table[];
 #include "api/nomad/routes.def"
 #undef ROUTES
@@ -28,7 +30,7 @@ static bool admit(struct http_request *request, void *context)
     const struct nomad_api *api = context;
     const char *region = text_or(http_query(request, "region"), api->region);
     if (text_equal(region, api->region))
-        return true;
+        return nomad_authorize(request, api);
     http_reply_text(request, 500, "No path to region \"%s\": this is region \"%s\"", region, api->region);
     return false;
 }

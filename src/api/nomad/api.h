@@ -3,15 +3,17 @@
 
 #include "net/router.h"
 
-/* What a caller must be allowed, in the words of Nomad's ACL policies. */
+/* What a caller must be allowed, in the words of Nomad's ACL policies. access.c enforces it. */
 enum nomad_permission {
     MAY_ANYONE,
     MAY_LIST_JOBS,
     MAY_PARSE_JOB,
     MAY_READ_JOB,
     MAY_SUBMIT_JOB,
+    MAY_READ_SCALE,
     MAY_SCALE_JOB,
     MAY_DISPATCH_JOB,
+    MAY_FORCE_LAUNCH,
     MAY_READ_LOGS,
     MAY_READ_FS,
     MAY_EXEC,
@@ -19,12 +21,17 @@ enum nomad_permission {
     MAY_READ_NODE,
     MAY_WRITE_NODE,
     MAY_READ_AGENT,
+    MAY_WRITE_AGENT,
+    MAY_READ_OPERATOR,
+    MAY_WRITE_OPERATOR,
     MAY_LIST_VARIABLES,
     MAY_READ_VARIABLE,
     MAY_WRITE_VARIABLE,
     MAY_DESTROY_VARIABLE,
     MAY_SEE_NAMESPACE,
-    MAY_MANAGE,
+    MAY_SEARCH,
+    MAY_SEE_OWN_ACLS, /* Any token: the handler shows it only what is its own. */
+    MAY_MANAGE,       /* The last. */
 };
 
 /* Every handler's context. The agent owns it, and all in it. */
@@ -33,6 +40,8 @@ struct nomad_api {
     struct server *server;     /* NULL on an agent that is only a node. */
     struct keyring *keyring;   /* Likewise. */
     struct node_runtime *node; /* NULL on one that is only a server. */
+    struct guard *guard;       /* NULL while ACLs are off. */
+    const char *acl_reset_file;
     bool node_has_joined;
     const char *name, *region, *datacenter;
     const char *rpc_address; /* As advertised: "host:port". */

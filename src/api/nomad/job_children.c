@@ -39,6 +39,6 @@ static int force_launch(struct writing *writing, struct transaction *tx, struct 
 const struct route job_child_routes[] = {
     {METHOD_WRITE, "/v1/job/*id/dispatch", MAY_DISPATCH_JOB,
      WRITE(&type_dispatch, dispatch_job, answer_for_child)},
-    {METHOD_WRITE, "/v1/job/*id/periodic/force", MAY_SUBMIT_JOB, WRITE(NULL, force_launch)},
+    {METHOD_WRITE, "/v1/job/*id/periodic/force", MAY_FORCE_LAUNCH, WRITE(NULL, force_launch)},
     {0},
 };

@@ -193,7 +193,7 @@ const struct route job_read_routes[] = {
     {METHOD_GET, "/v1/jobs", MAY_LIST_JOBS, READ(list_jobs)},
     {METHOD_GET, "/v1/job/*id", MAY_READ_JOB, READ(read_job)},
     {METHOD_GET, "/v1/job/*id/allocations", MAY_READ_JOB, READ(list_its_allocations)},
-    {METHOD_GET, "/v1/job/*id/scale", MAY_READ_JOB, READ(read_scale)},
+    {METHOD_GET, "/v1/job/*id/scale", MAY_READ_SCALE, READ(read_scale)},
     {METHOD_GET, "/v1/job/*id/submission", MAY_READ_JOB, READ(read_submission)},
     {METHOD_GET, "/v1/job/*id/summary", MAY_READ_JOB, READ(read_summary)},
     {METHOD_GET, "/v1/job/*id/versions", MAY_READ_JOB, READ(read_versions)},

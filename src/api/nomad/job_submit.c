@@ -79,11 +79,8 @@ static int judge_job(const struct http_request *request, const struct nomad_api 
     if (id && !text_equal(id, job->id))
         return error_of_kind(err, ERROR_INVALID, "Job ID does not match name");
 
-    const char *namespace = text_or(http_query(request, "namespace"), body->namespace);
-    if (!text_is_empty(namespace)) {
-        text_set(&job->namespace, namespace);
-        field_mark_given(&type_job, job, &job->namespace);
-    }
+    text_replace(&job->namespace, text_dup(job_request_namespace(body, http_query(request, "namespace"))));
+    field_mark_given(&type_job, job, &job->namespace);
     /* Nomad's clients fill in "global" for a job that names no region. */
     if (text_is_empty(job->region) || text_equal(job->region, "global")) {
         text_set(&job->region, api->region);

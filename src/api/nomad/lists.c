@@ -1,6 +1,7 @@
 /* Lists of records: namespaces, prefixes, filters and pages. */
 #include "api/nomad/reading.h"
 
+#include "api/nomad/access.h"
 #include "lang/filter/filter.h"
 
 #include <string.h>
@@ -12,7 +13,8 @@ static const char *namespace_of(const struct list_kind *kind, const void *record
 
 static bool is_wanted(const struct reading *reading, const struct list_kind *kind, const void *record)
 {
-    return !kind->wanted || kind->wanted(reading, record);
+    return request_may_see(reading->request, kind->table, record) &&
+           (!kind->wanted || kind->wanted(reading, record));
 }
 
 static void write_item(struct reading *reading, const struct list_kind *kind, const void *record)

@@ -1,3 +1,4 @@
+#include "api/nomad/access.h"
 #include "api/nomad/allocation_view.h"
 #include "api/nomad/requests.h"
 #include "api/nomad/writing.h"
@@ -66,7 +67,8 @@ static int list_its_allocations(struct reading *reading, UNUSED struct error *er
     json_begin_array(reading->json);
     cursor_each (allocation, struct allocation,
                  reading_find(reading, &allocations_table, ALLOCATIONS_BY_NODE, node))
-        write_allocation(reading->json, allocation);
+        if (request_may_see(reading->request, &allocations_table, allocation))
+            write_allocation(reading->json, allocation);
     json_end_array(reading->json);
     return 0;
 }

@@ -94,7 +94,8 @@ static void end_blocked_read(void *context)
 static void read_again(struct waiter *waiter, bool timed_out)
 {
     struct blocked_read *read = CONTAINER_OF(waiter, struct blocked_read, waiter);
-    if (try_to_answer(read->request, read->api, timed_out ? NULL : waiter, read->seen))
+    if (!http_judge_again(read->request) ||
+        try_to_answer(read->request, read->api, timed_out ? NULL : waiter, read->seen))
         end_blocked_read(read);
     else
         waiter_park(waiter, read->deadline, read_again);

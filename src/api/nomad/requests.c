@@ -81,3 +81,9 @@ static const struct field verdict_fields[] = {
 };
 #undef AT
 const struct type type_job_verdict = STRUCT_TYPE(struct job_verdict, verdict_fields);
+
+const char *job_request_namespace(const struct job_request *request, const char *from_query)
+{
+    const char *own = request->job ? request->job->namespace : NULL;
+    return text_or(from_query, text_or(request->namespace, text_or(own, "default")));
+}

@@ -15,6 +15,9 @@ struct job_request {
     bool diff;
 };
 
+/* Where the job goes: the query's namespace, or else the request's, or else the job's own. */
+const char *job_request_namespace(const struct job_request *request, const char *from_query);
+
 struct parse_request {
     char *job_hcl, *variables;
     bool hcl1, canonicalize;

@@ -1,4 +1,5 @@
 /* /v1/search: the IDs that start with a prefix. */
+#include "api/nomad/access.h"
 #include "api/nomad/reading.h"
 #include "state/namespace_tables.h"
 
@@ -52,7 +53,8 @@ static bool write_matches(struct reading *reading, size_t context, const char *p
         const char *id = key.parts[key.count - 1];
         bool in_scope =
             everywhere || offset == 0 || text_equal(pointer_target(record + offset), reading->namespace);
-        if (in_scope && text_starts_with(id, prefix) && count++ < MATCHES_MAX)
+        if (in_scope && text_starts_with(id, prefix) && request_may_see(reading->request, table, record) &&
+            count++ < MATCHES_MAX)
             json_string(reading->json, id);
     }
     json_end_array(reading->json);
@@ -86,6 +88,6 @@ static int search(struct reading *reading, struct error *err)
 }
 
 const struct route search_routes[] = {
-    {METHOD_WRITE, "/v1/search", MAY_READ_JOB, READ(search)},
+    {METHOD_WRITE, "/v1/search", MAY_SEARCH, READ(search)},
     {0},
 };

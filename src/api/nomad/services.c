@@ -115,7 +115,8 @@ static struct service_rows gather(struct question *question, int index, struct k
     struct cursor entries = state_find(question->state, &catalog_entries_table, index, key);
     for (struct instance instance = {0}; instances_next(question->state, &entries, &instance);) {
         struct service_row row = row_of(instance, with_checks);
-        if (is_wanted(&row, &only) && filter_matches(question->filter, &row))
+        if (is_wanted(&row, &only) && question_shows(question, instance.entry) &&
+            filter_matches(question->filter, &row))
             vec_push(&rows, row);
         else
             vec_clear(&row.checks);

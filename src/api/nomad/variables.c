@@ -1,6 +1,7 @@
 #include "server/variables.h"
 #include "api/nomad/reading.h"
 #include "api/nomad/writing.h"
+#include "model/rights.h"
 
 static int list_variables(struct reading *reading, struct error *err)
 {
@@ -19,6 +20,15 @@ static int read_variable(struct reading *reading, struct error *err)
     return opened ? 0 : -1;
 }
 
+/* The right to write does not include the right to read. */
+static struct variable *show_conflict(const struct writing *writing, const struct variable *current,
+                                      struct error *err)
+{
+    if (rights_allow_variable(writing->request->identity, current->namespace, current->path, CAN_READ))
+        return variable_open(writing->api->keyring, current, err);
+    return record_edit(current);
+}
+
 /* On a mismatch nothing is written, and the answer is 409 with the variable as it is. */
 static int check_and_set(struct writing *writing, const struct variable *current, struct error *err)
 {
@@ -29,8 +39,7 @@ static int check_and_set(struct writing *writing, const struct variable *current
     if (expected == actual)
         return 0;
     writing->status = 409;
-    struct variable *shown =
-        current ? variable_open(writing->api->keyring, current, err) : record_new(&type_variable);
+    struct variable *shown = current ? show_conflict(writing, current, err) : record_new(&type_variable);
     writing->result = shown;
     if (!current) {
         shown->namespace = text_dup(writing->namespace);

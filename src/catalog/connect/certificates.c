@@ -73,12 +73,22 @@ int key_pair_generate(struct key_pair *pair, struct error *err)
 }
 
 /* Built as a value, since OpenSSL's text form would read a comma in the URI as the start of another name. */
-static bool add_uri(X509 *certificate, const char *uri)
+static bool add_name(GENERAL_NAMES *names, int kind, const char *text)
+{
+    GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, kind, text, 0);
+    return name && sk_GENERAL_NAME_push(names, name);
+}
+
+static bool add_names(X509 *certificate, const struct certificate_order *order)
 {
     AUTO(free_names) GENERAL_NAMES *names = GENERAL_NAMES_new();
-    GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, GEN_URI, uri, 0);
-    return name && sk_GENERAL_NAME_push(names, name) &&
-           X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT) == 1;
+    bool added = !order->uri || add_name(names, GEN_URI, order->uri);
+    vec_each (name, &order->dns_names)
+        added = added && add_name(names, GEN_DNS, *name);
+    vec_each (address, &order->addresses)
+        added = added && add_name(names, GEN_IPADD, *address);
+    return added && (sk_GENERAL_NAME_num(names) == 0 ||
+                     X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT) == 1);
 }
 
 static bool add_extensions(X509 *certificate, X509 *issuer)
@@ -121,7 +131,7 @@ static bool describe(X509 *certificate, const struct certificate_order *order)
            ASN1_TIME_set(X509_getm_notAfter(certificate), order->not_after / SECOND) &&
            X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
                                       (const unsigned char *)order->common_name, -1, -1, 0) &&
-           add_uri(certificate, order->uri);
+           add_names(certificate, order);
 }
 
 char *certificate_issue(const struct certificate_order *order, struct error *err)
@@ -131,7 +141,7 @@ char *certificate_issue(const struct certificate_order *order, struct error *err
     X509 *issuer = order->issuer ? parent : certificate;
     AUTO(free_key) EVP_PKEY *key = read_key(order->issuer_key, true);
     AUTO(free_bio) BIO *out = BIO_new(BIO_s_mem());
-    if (issuer && key && describe(certificate, order) &&
+    if (issuer && key && describe(certificate, order) && X509_check_private_key(issuer, key) &&
         X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
         add_extensions(certificate, issuer) && X509_sign(certificate, key, EVP_sha256()) &&
         PEM_write_bio_X509(out, certificate))

@@ -1,9 +1,10 @@
-/* The mesh's X.509: P-256 keys, and certificates that name their holder by a SPIFFE URI. All is passed as
- * PEM. */
+/* X.509: P-256 keys, and certificates. The mesh's name their holder by a SPIFFE URI, and agents' by DNS
+ * names. All is passed as PEM. */
 #pragma once
 
 #include "base/error.h"
 #include "base/nanos.h"
+#include "base/text.h"
 
 struct key_pair {
     char *private_key, *public_key;
@@ -20,6 +21,7 @@ struct certificate_order {
     nanos not_before, not_after;
     const char *issuer; /* NULL for a root, which signs itself. */
     const char *issuer_key;
+    struct strlist dns_names, addresses; /* Borrowed. These and the URI may be left out. */
 };
 
 char *certificate_issue(const struct certificate_order *order, struct error *err);
@@ -31,6 +33,6 @@ struct certificate_facts {
     nanos not_before, not_after;
 };
 
-/* For one that certificate_issue made. Fills zeroed `facts`. */
+/* For one that certificate_issue made with a URI. Fills zeroed `facts`. */
 int certificate_read(const char *certificate, struct certificate_facts *facts, struct error *err);
 void certificate_facts_clear(struct certificate_facts *facts);
