@@ -14,6 +14,8 @@ struct agent {
     const struct config_inputs *inputs;
     struct signal_watch interrupt, terminate, hang_up;
     bool stopping;
+    struct error *err;
+    bool has_failed;
 };
 
 static void on_node_stopped(UNUSED void *context)
@@ -37,6 +39,15 @@ static void begin_shutdown(struct agent *agent)
     log_info("agent",
              agent->parts.config->dev_mode ? "stopping, with all tasks" : "stopping; tasks keep running");
     node_runtime_stop(agent->parts.node, on_node_stopped, NULL);
+}
+
+static void on_failed(struct agent_parts *parts, const struct error *why)
+{
+    struct agent *agent = CONTAINER_OF(parts, struct agent, parts);
+    *agent->err = *why;
+    agent->has_failed = true;
+    if (!agent->stopping)
+        begin_shutdown(agent);
 }
 
 static void on_interrupt(struct signal_watch *watch)
@@ -89,7 +100,7 @@ static void serve(struct agent *agent)
     signal_watch_start(&agent->hang_up, SIGHUP, on_hang_up);
     if (agent->parts.node)
         node_runtime_start(agent->parts.node);
-    else
+    else if (!config->server.etcd)
         log_info("agent", "ready for jobs at %s://%s", config->tls.http ? "https" : "http",
                  config->advertise.http);
     loop_run();
@@ -101,7 +112,7 @@ int agent_run(struct agent_config *config, const struct config_inputs *inputs, s
     allow_all_descriptors();
     loop_init();
 
-    struct agent agent = {.parts.config = config, .inputs = inputs};
+    struct agent agent = {.parts = {.config = config, .failed = on_failed}, .inputs = inputs, .err = err};
     int result = agent_parts_open(&agent.parts, err);
     if (result == 0)
         serve(&agent);
@@ -112,5 +123,5 @@ int agent_run(struct agent_config *config, const struct config_inputs *inputs, s
     signal_watch_stop(&agent.hang_up);
     loop_finish();
     data_dir_release(&agent.parts.data_dir);
-    return result;
+    return agent.has_failed ? -1 : result;
 }

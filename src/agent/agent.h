@@ -4,5 +4,5 @@
 #include "agent/config.h"
 
 /* Runs until SIGINT or SIGTERM. `inputs` is what `config` was loaded from, to be read again on SIGHUP.
- * Fails only if it cannot start. */
+ * Fails only if it cannot start, or if a server later finds that it must not use its etcd. */
 int agent_run(struct agent_config *config, const struct config_inputs *inputs, struct error *err);

@@ -4,12 +4,12 @@
 #include "api/consul/api.h"
 #include "api/nomad/api.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "catalog/connect/leaves.h"
 #include "catalog/dns/server.h"
 #include "catalog/follower.h"
 #include "catalog/leader.h"
+#include "catalog/remote_sink.h"
 #include "net/http_client.h"
 #include "node/outside_checks.h"
 #include "node/runtime.h"
@@ -43,6 +43,15 @@ struct catalog_part {
     struct catalog_routes routes;
     struct catalog_leader *leader;
     struct catalog_follower *follower;
+    struct remote_sink remote;
+
+    /* A server's. */
+    struct store *store;
+    struct roster *roster;
+    struct mesh_authority authority;
+    struct store_observer store_observer;
+    struct roster_observer roster_observer;
+    struct store_duty duty;
 };
 
 static int explain_conflict(const char *setting, struct error *err)
@@ -181,39 +190,79 @@ static void on_synced(void *context, bool uses_consul)
     open_ports_late(&part->listen_retry);
 }
 
-/* A server that is no node has no stored ID, and gets the same one at each start. */
-static char *id_from_name(const char *name)
+static void list_servers(struct catalog_part *part)
 {
-    uint64_t halves[2] = {hash_add_text(0, name), hash_add_text(1, name)};
-    return text_dup(uuid_from_bytes((const uint8_t *)halves).text);
+    AUTO(free_vec) VEC(struct catalog_server) servers = {0};
+    vec_each (member, &part->roster->members)
+        if (!member->failed_at)
+            vec_push(&servers, (struct catalog_server){
+                                   member->id, member->name, member->datacenter, member->http_address,
+                                   member->rpc_address,
+                                   text_equal(member->rpc_address, part->roster->self.rpc_address)});
+    catalog_leader_set_servers(part->leader, servers.items, servers.len, !part->catalog.uses_consul);
+}
+
+static void on_roster_changed(struct roster_observer *observer)
+{
+    struct catalog_part *part = CONTAINER_OF(observer, struct catalog_part, roster_observer);
+    part->catalog.cut_off_at = part->roster->leader ? 0 : part->roster->leaderless_since;
+    if (part->leader)
+        list_servers(part);
+}
+
+static void start_leading(struct store_duty *duty)
+{
+    struct catalog_part *part = CONTAINER_OF(duty, struct catalog_part, duty);
+    part->leader = catalog_leader_start(&part->catalog, part->store, part->authority);
+    list_servers(part);
+}
+
+static void stop_leading(struct store_duty *duty)
+{
+    struct catalog_part *part = CONTAINER_OF(duty, struct catalog_part, duty);
+    catalog_leader_stop(TAKE(part->leader));
+    part->catalog.sink = &part->remote.sink;
+}
+
+/* Not before: load balancers would take an empty catalog at its word. */
+static void start_feed(struct store_observer *observer)
+{
+    struct catalog_part *part = CONTAINER_OF(observer, struct catalog_part, store_observer);
+    part->routes.feed = catalog_feed_start(part->store, part->catalog.replica);
+}
+
+/* A write is answered with the index of the leader's replica, which may be that of any batch. */
+static void keep_pace(struct store_observer *observer, const struct batch *batch)
+{
+    struct catalog_part *part = CONTAINER_OF(observer, struct catalog_part, store_observer);
+    if (!part->leader)
+        replica_advance(part->catalog.replica, batch->index);
 }
 
 static void start_as_server(struct catalog_part *part, const struct catalog_neighbours *neighbours)
 {
-    const struct agent_config *config = part->config;
-    part->routes = (struct catalog_routes){
-        .catalog = &part->catalog,
-        .feed = catalog_feed_start(server_store(neighbours->server), part->catalog.replica),
-    };
-    part->leader =
-        catalog_leader_start(&part->catalog, server_store(neighbours->server),
-                             (struct mesh_authority){neighbours->keyring, config->catalog.leaf_cert_ttl});
-    struct catalog_server self = {
-        .id = part->node_id,
-        .name = config->name,
-        .datacenter = config->datacenter,
-        .http_address = config->advertise.http,
-        .rpc_address = config->advertise.rpc,
-        .is_leader = true,
-    };
-    catalog_leader_set_servers(part->leader, &self, 1, !part->catalog.uses_consul);
+    part->store = server_store(neighbours->server);
+    part->roster = neighbours->roster;
+    part->authority = (struct mesh_authority){neighbours->keyring, part->config->catalog.leaf_cert_ttl};
+    part->routes.catalog = &part->catalog;
+    part->store_observer = (struct store_observer){.durable = keep_pace, .loaded = start_feed};
+    if (store_is_loaded(part->store))
+        start_feed(&part->store_observer);
+    store_observe(part->store, &part->store_observer);
+    part->roster_observer.changed = on_roster_changed;
+    list_append(&part->roster->observers, &part->roster_observer.link);
+    on_roster_changed(&part->roster_observer);
+    part->duty = (struct store_duty){start_leading, stop_leading};
+    store_add_duty(part->store, &part->duty);
     catalog_routes_mount(neighbours->rpc, neighbours->server, &part->routes);
 }
 
 struct catalog *catalog_part_start(struct catalog_part *part, const struct catalog_neighbours *neighbours)
 {
-    part->node_id = neighbours->node ? text_dup(node_runtime_self(neighbours->node)->id)
-                                     : id_from_name(part->config->name);
+    part->node_id =
+        text_dup(neighbours->node ? node_runtime_self(neighbours->node)->id : neighbours->roster->self.id);
+    part->remote = remote_sink_over(neighbours->servers);
+    part->catalog.sink = &part->remote.sink;
     part->catalog.node_id = part->node_id;
     part->catalog.leaves = leaves_new(&part->catalog);
     part->catalog.guard = neighbours->guard;
@@ -241,7 +290,9 @@ void catalog_part_close(struct catalog_part *part)
     answers_free(part->catalog.answers);
     leaves_free(part->catalog.leaves);
     catalog_follower_stop(part->follower);
-    catalog_leader_stop(part->leader);
+    store_remove_duty(&part->duty);
+    store_unobserve(&part->store_observer);
+    link_remove(&part->roster_observer.link);
     catalog_feed_stop(part->routes.feed);
     replica_free(part->catalog.replica);
     free(part->node_id);

@@ -15,6 +15,7 @@ struct catalog_neighbours {
     struct node_runtime *node;
     struct server_link *servers;
     struct guard *guard;
+    struct roster *roster;
 };
 
 /* Takes the catalog's ports, before anything else has run. An agent that is no server takes them later, when

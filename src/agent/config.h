@@ -10,6 +10,7 @@
 #include "model/driver_config.h"
 #include "node/node_config.h"
 #include "server/server.h"
+#include "store/etcd.h"
 
 struct ports_config {
     int64_t http, rpc, serf;
@@ -29,6 +30,8 @@ struct server_role_config {
     bool enabled;
     int64_t bootstrap_expect;
     char *data_dir, *key_file;
+    struct etcd_config *etcd; /* NULL for a server that is alone. */
+    char *join_setting;       /* The name of one that tells it to join other servers. */
     struct server_settings settings;
 };
 

@@ -6,6 +6,7 @@
 #include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
+#include <string.h>
 #include <unistd.h>
 
 struct checker {
@@ -99,15 +100,54 @@ static void check_directory(struct checker *checker, const char *path, const cha
         refuse(checker, path, "%s must be an absolute path, not \"%s\"", path, directory);
 }
 
+static void check_etcd(struct checker *checker, const struct etcd_config *etcd)
+{
+    if (etcd->endpoints.len == 0)
+        refuse(checker, "server.etcd",
+               "etcd needs its addresses, such as: endpoints = [\"http://10.0.0.1:2379\"]");
+    bool has_tls_files = !text_is_empty(etcd->ca_file) || !text_is_empty(etcd->cert_file);
+    vec_each (endpoint, &etcd->endpoints) {
+        if (text_starts_with(*endpoint, "https://"))
+            continue;
+        if (!text_starts_with(*endpoint, "http://"))
+            refuse(checker, "server.etcd.endpoints",
+                   "each of etcd's endpoints must start with http:// or https://");
+        else if (has_tls_files)
+            refuse(checker, "server.etcd.endpoints",
+                   "etcd has TLS files, so its endpoints must start with https://");
+    }
+    if (text_is_empty(etcd->cert_file) != text_is_empty(etcd->key_file))
+        refuse(checker, "server.etcd", "etcd needs both cert_file and key_file, or neither");
+    if (strlen(etcd->prefix) > ETCD_PREFIX_MAX)
+        refuse(checker, "server.etcd.prefix", "etcd's prefix is past the limit of %d bytes", ETCD_PREFIX_MAX);
+}
+
+static void check_peers(struct checker *checker)
+{
+    static const char advice[] =
+        "without etcd this server cannot join others, and would become a cluster of its "
+        "own. Give each server the same etcd { endpoints = [\"http://...:2379\"] } in its "
+        "server block, or run one server and remove";
+    const struct server_role_config *server = &checker->config->server;
+    AUTO(free_text) char *join_path = text_format("server.%s", text_or_empty(server->join_setting));
+    if (server->etcd)
+        check_etcd(checker, server->etcd);
+    else if (server->bootstrap_expect > 1)
+        refuse(checker, "server.bootstrap_expect", "%s \"bootstrap_expect\"", advice);
+    if (server->join_setting && server->etcd)
+        diagnostics_warn(checker->diagnostics, config_files_where(checker->files, join_path),
+                         "\"%s\" has no effect: servers find each other in etcd", server->join_setting);
+    else if (server->join_setting)
+        refuse(checker, join_path, "%s \"%s\"", advice, server->join_setting);
+}
+
 static void check_roles(struct checker *checker)
 {
     const struct agent_config *config = checker->config;
     if (!config->server.enabled && !config->client.enabled)
         refuse(checker, "server", "the agent has no role: enable `server`, `client` or both, or try -dev");
-    if (config->server.enabled && config->server.bootstrap_expect > 1)
-        refuse(checker, "server.bootstrap_expect",
-               "this server cannot join others, and would become a cluster of its own: run one server, with "
-               "bootstrap_expect = 1");
+    if (config->server.enabled)
+        check_peers(checker);
     if (config->client.enabled && !config->server.enabled && config->client.servers.len == 0 &&
         config->client.server_join.retry_join.len == 0 && config->client.server_join.start_join.len == 0)
         refuse(checker, "client",

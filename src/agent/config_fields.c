@@ -33,6 +33,8 @@ static const struct field server_fields[] = {
     {"BootstrapExpect", "bootstrap_expect", &type_int, AT(bootstrap_expect)},
     {"DataDir", "data_dir", &type_string, AT(data_dir)},
     {"KeyFile", "key_file", &type_string, AT(key_file)},
+    {"Etcd", "etcd", POINTER_TO(&type_etcd_config), AT(etcd), .flags = FIELD_BLOCK | FIELD_INTERNAL},
+    {"JoinSetting", NULL, &type_string, AT(join_setting), .flags = FIELD_INTERNAL},
     {"Settings", NULL, &type_server_settings, AT(settings), .flags = FIELD_INLINE},
     {0},
 };

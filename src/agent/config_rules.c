@@ -87,17 +87,14 @@ static bool agent_unknown(struct hcl_decoder *decoder, const char *name, struct 
     return warn_if_listed(decoder, agent_ignored, name, where);
 }
 
-static bool server_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
-                           UNUSED void *object)
+static bool server_unknown(struct hcl_decoder *decoder, const char *name, struct span where, void *object)
 {
     if (!text_equal(name, "server_join") && !text_equal(name, "retry_join") &&
         !text_equal(name, "start_join"))
         return warn_if_listed(decoder, server_ignored, name, where);
-    diagnostics_error(
-        decoder->diagnostics, where,
-        "this server cannot join others, and would become a cluster of its own: run one server, and "
-        "remove \"%s\"",
-        name);
+    /* Whether that is an error depends on an `etcd` block, which a later file may bring. */
+    struct server_role_config *server = object;
+    text_set(&server->join_setting, name);
     return true;
 }
 

@@ -2,15 +2,19 @@
 
 #include "agent/catalog_part.h"
 #include "agent/registry_choice.h"
+#include "agent/server_part.h"
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
+#include "api/forwarding.h"
 #include "api/guard.h"
-#include "base/file.h"
+#include "api/nomad/snapshots.h"
 #include "base/log.h"
+#include "catalog/catalog.h"
 #include "net/server_link.h"
 #include "node/registry/consul_client.h"
 #include "node/runtime.h"
+#include "node/tunnel.h"
 #include "scheduler/children.h"
 #include "state/acl_tables.h"
 #include "state/namespace_tables.h"
@@ -64,33 +68,13 @@ static int open_listeners(struct agent_parts *parts, struct error *err)
 
 static int open_server(struct agent_parts *parts, struct error *err)
 {
-    const struct agent_config *config = parts->config;
-    AUTO(free_text) char *usual = text_format("%s/server", parts->data_dir.path);
-    const char *directory = text_or(config->server.data_dir, usual);
-    if (directory_make(directory, 0700, err) < 0)
+    if (server_part_open(parts, server_tables, err) < 0)
         return -1;
-    AUTO(free_text) char *path = text_format("%s/muster.db", directory);
-    struct backend *backend =
-        sqlite_backend_open(path, parts->data_dir.temporary ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
-    parts->store = backend ? store_open(backend, server_tables, err) : NULL;
-    if (!parts->store)
-        return -1;
-    AUTO(free_text) char *usual_key = text_format("%s/muster.key", directory);
-    parts->keyring = keyring_open(text_or(config->server.key_file, usual_key), parts->store, err);
-    if (!parts->keyring)
-        return -1;
-
-    parts->server = server_start(&(struct server_options){
-        .store = parts->store,
-        .region = config->region,
-        .uses_consul = config->catalog.mode == CATALOG_CONSUL,
-        .settings = config->server.settings,
-    });
+    tunnels_mount(parts->rpc, parts->server, &parts->tunnels);
     cluster_api_mount(parts->rpc, parts->server);
     parts->variable_routes = (struct variable_routes){parts->store, parts->keyring};
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
-    parts->acl_reset_file = text_format("%s/acl-bootstrap-reset", directory);
-    if (config->acl.enabled)
+    if (parts->config->acl.enabled)
         cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
     return 0;
@@ -108,10 +92,19 @@ static void list_servers(const struct agent_config *config, struct strlist *addr
     vec_push(addresses, host_port_join(text_or(own, ip_text(&config->rpc_ip).text), config->ports.rpc));
 }
 
+static void open_link(struct agent_parts *parts)
+{
+    AUTO(strlist_clear) struct strlist servers = {0};
+    list_servers(parts->config, &servers);
+    parts->servers = server_link_new(&servers, parts->tls.rpc_client);
+}
+
 static void on_node_ready(void *context)
 {
     struct agent_parts *parts = context;
     parts->api.node_has_joined = true;
+    if (!parts->server || parts->roster.is_shared)
+        parts->tunnel = tunnel_start(parts->servers, parts->tunnel_http);
     log_info("agent", "ready for jobs at %s://%s", parts->config->tls.http ? "https" : "http",
              parts->config->advertise.http);
 }
@@ -119,9 +112,6 @@ static void on_node_ready(void *context)
 static int open_node(struct agent_parts *parts, struct error *err)
 {
     const struct agent_config *config = parts->config;
-    AUTO(strlist_clear) struct strlist servers = {0};
-    list_servers(config, &servers);
-    parts->servers = server_link_new(&servers, parts->tls.rpc_client);
     struct node_options options = {
         .config = &config->client,
         .data_dir = parts->data_dir.path,
@@ -148,8 +138,8 @@ static void mount_api(struct agent_parts *parts)
     const struct agent_config *config = parts->config;
     if (config->acl.enabled)
         parts->guard = guard_new(&config->acl, parts->store, parts->servers);
-    struct catalog_neighbours neighbours = {parts->server, parts->http,    parts->rpc,  parts->keyring,
-                                            parts->node,   parts->servers, parts->guard};
+    struct catalog_neighbours neighbours = {parts->server, parts->http,    parts->rpc,   parts->keyring,
+                                            parts->node,   parts->servers, parts->guard, &parts->roster};
     parts->api = (struct nomad_api){
         .catalog = catalog_part_start(parts->catalog, &neighbours),
         .server = parts->server,
@@ -161,10 +151,32 @@ static void mount_api(struct agent_parts *parts)
         .region = config->region,
         .datacenter = config->datacenter,
         .rpc_address = config->advertise.rpc,
+        .roster = &parts->roster,
         .config_type = &type_agent_config,
         .config = config,
     };
     nomad_api_mount(parts->http, &parts->api);
+    if (parts->rpc)
+        nomad_api_mount(parts->rpc, &parts->api);
+}
+
+static void start_forwarding(struct agent_parts *parts)
+{
+    if (parts->node) {
+        parts->tunnel_http = parts->tunnels.own_http = http_server_new(&(struct http_server_options){0});
+        parts->tunnels.own_node_id = parts->api.catalog->node_id;
+        nomad_api_mount_for_node(parts->tunnel_http, &parts->api);
+    }
+    parts->forwarder = forwarder_start(&(struct forwarder_options){
+        .http = parts->http,
+        .rpc = parts->rpc,
+        .server = parts->server,
+        .roster = parts->server ? &parts->roster : NULL,
+        .tunnels = &parts->tunnels,
+        .node = parts->node,
+        .servers = parts->servers,
+        .tls = parts->tls.rpc_client,
+    });
 }
 
 int agent_parts_open(struct agent_parts *parts, struct error *err)
@@ -181,11 +193,15 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
 
     if (open_listeners(parts, err) < 0)
         return -1;
+    open_link(parts);
     parts->catalog = catalog_part_open(config, parts->tls.catalog, parts->data_dir.path, err);
     if (!parts->catalog || (config->server.enabled && open_server(parts, err) < 0) ||
         (config->client.enabled && open_node(parts, err) < 0))
         return -1;
+    if (parts->server)
+        server_part_start(parts);
     mount_api(parts);
+    start_forwarding(parts);
     return 0;
 }
 
@@ -193,6 +209,10 @@ void agent_parts_close(struct agent_parts *parts)
 {
     http_server_close(parts->http);
     http_server_close(parts->rpc);
+    http_server_close(parts->tunnel_http);
+    forwarder_stop(parts->forwarder);
+    tunnel_stop(parts->tunnel);
+    snapshot_upload_drop(&parts->api);
     node_runtime_free(parts->node);
     catalog_part_close(parts->catalog);
     guard_free(parts->guard);
@@ -200,9 +220,7 @@ void agent_parts_close(struct agent_parts *parts)
         server_link_free(parts->servers);
     http_client_free(parts->consul);
     service_sync_free(parts->service_sync);
-    server_stop(parts->server);
-    keyring_free(parts->keyring);
-    store_close(parts->store);
+    server_part_close(parts);
     tls_part_close(&parts->tls);
     free(parts->acl_reset_file);
 }

@@ -3,6 +3,7 @@
 
 #include "agent/config.h"
 #include "agent/data_dir.h"
+#include "api/cluster/tunnels.h"
 #include "api/cluster/variable_routes.h"
 #include "api/nomad/api.h"
 
@@ -15,7 +16,13 @@ struct agent_parts {
     struct tls_part tls;
     struct guard *guard;
     char *acl_reset_file;
+    struct forwarder *forwarder;
+    /* Set by the caller. The agent cannot go on, for a reason that it could not know at its start. */
+    void (*failed)(struct agent_parts *parts, const struct error *why);
 
+    struct server_part *server_part;
+    struct roster roster;
+    struct tunnels tunnels;
     struct store *store;
     struct keyring *keyring;
     struct server *server;
@@ -26,6 +33,8 @@ struct agent_parts {
     struct http_client *consul;
     struct server_link *servers;
     struct node_runtime *node;
+    struct http_server *tunnel_http; /* What the leader reaches: it has no port. */
+    struct tunnel *tunnel;
 };
 
 /* Takes the ports and the data directory before anything runs, so a start that fails has disturbed

@@ -5,6 +5,7 @@
 struct catalog_call {
     struct catalog *catalog;
     void *submitted;
+    void (*cancel)(void *submitted); /* The sink may have changed since. */
     struct catalog_result result;
     struct waiter waiter;
     nanos deadline;
@@ -17,7 +18,7 @@ void catalog_call_cancel(struct catalog_call *call)
     if (!call)
         return;
     if (call->submitted)
-        call->catalog->sink->cancel(call->submitted);
+        call->cancel(call->submitted);
     waiter_cancel(&call->waiter);
     type_clear(&type_catalog_result, &call->result);
     free(call);
@@ -63,7 +64,8 @@ struct catalog_call *catalog_submit(struct catalog *catalog, const struct catalo
                                     catalog_write_done *done, void *context)
 {
     struct catalog_call *call = NEW(struct catalog_call);
-    *call = (struct catalog_call){.catalog = catalog, .done = done, .context = context};
+    *call = (struct catalog_call){
+        .catalog = catalog, .cancel = catalog->sink->cancel, .done = done, .context = context};
     struct catalog_write signed_write = *write;
     signed_write.node_id = text_or(write->node_id, catalog->node_id);
     call->submitted = catalog->sink->submit(catalog->sink, &signed_write, on_written, call);

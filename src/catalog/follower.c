@@ -8,7 +8,6 @@
 #include <string.h>
 
 struct catalog_follower {
-    struct catalog_sink sink;
     struct catalog *catalog;
     struct server_link *servers;
     void (*synced)(void *context, bool uses_consul);
@@ -20,49 +19,6 @@ struct catalog_follower {
     struct timer retry;
     unsigned failures;
 };
-
-struct forwarded_write {
-    struct server_call *call;
-    catalog_write_done *done;
-    void *context;
-};
-
-static void on_write_reply(void *context, void *reply, const struct error *err)
-{
-    AUTO(free_memory) struct forwarded_write *write = context;
-    const struct catalog_result *result = reply;
-    struct error refusal;
-    if (err)
-        error_of_kind(&refusal, ERROR_UNAVAILABLE, "no server took the request: %s", err->message);
-    else if (!text_is_empty(result->error))
-        error_of_kind(&refusal, (enum error_kind)result->error_kind, "%s", result->error);
-    bool refused = err || !text_is_empty(result->error);
-    write->done(write->context, refused ? NULL : result, refused ? &refusal : NULL);
-}
-
-static void *forward(struct catalog_sink *sink, const struct catalog_write *body, catalog_write_done *done,
-                     void *context)
-{
-    struct forwarded_write *write = NEW(struct forwarded_write);
-    *write = (struct forwarded_write){.done = done, .context = context};
-    struct server_request request = {
-        .path = CLUSTER_CATALOG_WRITE_PATH,
-        .body_type = &type_catalog_write,
-        .body = body,
-        .reply_type = &type_catalog_result,
-        .done = on_write_reply,
-        .context = write,
-    };
-    write->call = server_link_call(CONTAINER_OF(sink, struct catalog_follower, sink)->servers, &request);
-    return write;
-}
-
-static void cancel_forwarded(void *handle)
-{
-    struct forwarded_write *write = handle;
-    server_call_cancel(write->call);
-    free(write);
-}
 
 static void apply(struct catalog_follower *follower, const struct catalog_change *change, uint64_t index)
 {
@@ -150,13 +106,11 @@ struct catalog_follower *catalog_follower_start(struct catalog *catalog, struct 
 {
     struct catalog_follower *follower = NEW(struct catalog_follower);
     *follower = (struct catalog_follower){
-        .sink = {forward, cancel_forwarded},
         .catalog = catalog,
         .servers = servers,
         .synced = synced,
         .context = context,
     };
-    catalog->sink = &follower->sink;
     ask(&follower->retry);
     return follower;
 }

@@ -1,5 +1,5 @@
-/* Keeps the replica of an agent that is no server up to date, and takes its writes to the servers. While they
- * are away the replica stays as it is. */
+/* Keeps the replica of an agent that is no server up to date. While the servers are away
+ * the replica stays as it is. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -7,9 +7,9 @@
 struct catalog_follower;
 struct server_link;
 
-/* Sets the catalog's sink. `synced` is called after each whole copy, with the servers' choice of registry. */
+/* `synced` is called after each whole copy, with the servers' choice of registry. */
 struct catalog_follower *catalog_follower_start(struct catalog *catalog, struct server_link *servers,
                                                 void (*synced)(void *context, bool uses_consul),
                                                 void *context);
-/* Every write has ended or been cancelled. Accepts NULL. */
+/* Accepts NULL. */
 void catalog_follower_stop(struct catalog_follower *follower);

@@ -57,7 +57,7 @@ static int list_members(struct client *client)
     AUTO(value_clear) struct value members = {0};
     AUTO(value_clear) struct value leader = {0};
     if (client_get(client, &members, "/v1/agent/members") < 0 ||
-        client_get(client, &leader, "/v1/status/leader") < 0)
+        client_get(client, &leader, "/v1/status/leader?stale") < 0)
         return -1;
     if (wants_format(client->invocation))
         return print_formatted(client->invocation, value_at(&members, "Members"), &client->err);

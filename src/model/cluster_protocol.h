@@ -9,6 +9,11 @@
 
 #define CLUSTER_NODE_HEADER "X-Muster-Node"
 #define CLUSTER_SECRET_HEADER "X-Muster-Node-Secret"
+/* In place of a node's ID, from a server that is no node. */
+#define CLUSTER_SERVER_CALLER "server"
+/* On replies, when there are several servers: their rpc addresses with commas between, and the leader's. */
+#define CLUSTER_SERVERS_HEADER "X-Muster-Servers"
+#define CLUSTER_LEADER_HEADER "X-Muster-Leader"
 
 #define CLUSTER_PREFIX "/cluster/v1"
 #define CLUSTER_REGISTER_PATH CLUSTER_PREFIX "/register"
@@ -16,6 +21,9 @@
 #define CLUSTER_ALLOCATIONS_PATH CLUSTER_PREFIX "/allocations"
 #define CLUSTER_STATUS_PATH CLUSTER_PREFIX "/status"
 #define CLUSTER_SLOT_PATH CLUSTER_PREFIX "/slot"
+/* Waits, and is answered with 204, or upgraded: see api/cluster/tunnels.h. */
+#define CLUSTER_TUNNEL_PATH CLUSTER_PREFIX "/tunnel"
+#define CLUSTER_TUNNEL_PROTOCOL "muster-tunnel"
 
 /* A call that waits is answered, with no news, after at most this long. */
 #define CLUSTER_WAIT_MAX (5 * MINUTE)

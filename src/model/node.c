@@ -143,6 +143,7 @@ static const struct field node_fields[] = {
     {"Drivers", NULL, MAP_TO(&type_node_driver), AT(drivers)},
     {"HostVolumes", NULL, MAP_TO(&type_node_host_volume), AT(host_volumes), .flags = FIELD_NULL_IF_EMPTY},
     {"HostNetworks", NULL, MAP_TO(&type_node_host_network), AT(host_networks), .flags = FIELD_NULL_IF_EMPTY},
+    {"MustRegister", NULL, &type_bool, AT(must_register), .flags = FIELD_INTERNAL},
     {"SecretHash", NULL, &type_string, AT(secret_hash), .flags = FIELD_INTERNAL},
     {"Status", NULL, &type_node_status, AT(status)},
     {"StatusDescription", NULL, &type_string, AT(status_description)},

@@ -94,6 +94,7 @@ struct node {
 
     /* The servers keep these. */
     char *secret_hash;
+    bool must_register; /* It comes from a snapshot, so what the node was last told no longer holds. */
     enum node_status status;
     char *status_description;
     int64_t status_updated_at; /* Seconds since 1970. */

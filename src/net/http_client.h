@@ -24,6 +24,8 @@ struct http_client;
 
 /* Copies `options`, and does not connect yet. Fails on a bad address. */
 struct http_client *http_client_new(const struct http_client_options *options, struct error *err);
+/* For one call, on a connection that was made some other way. Takes the stream. */
+struct http_client *http_client_over(struct stream *stream);
 /* Cancels its calls. Accepts NULL. */
 void http_client_free(struct http_client *client);
 DEFINE_CLEANUP(free_http_client, struct http_client, http_client_free)

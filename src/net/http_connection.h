@@ -12,6 +12,8 @@ struct http_server {
     struct http_pairs reply_headers;
     struct listener *listener;
     VEC(struct mount) mounts;
+    bool (*gate)(struct http_request *request, void *context);
+    void *gate_context;
     struct list connections;
     struct dict connections_by_client; /* A size_t for each address, if there is a limit. */
 };

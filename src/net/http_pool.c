@@ -68,8 +68,10 @@ static struct stream *take_idle(struct http_client *client, bool idempotent)
     return NULL;
 }
 
-struct stream *pool_connect(const struct http_client *client)
+struct stream *pool_connect(struct http_client *client)
 {
+    if (client->given)
+        return TAKE(client->given);
     struct stream_target target = {
         .unix_path = client->unix_path,
         .host = client->url.host,
@@ -176,6 +178,15 @@ struct http_client *http_client_new(const struct http_client_options *options, s
     return TAKE(client);
 }
 
+struct http_client *http_client_over(struct stream *stream)
+{
+    /* An address that cannot be dialled, should anybody make a second call. */
+    struct http_client *client = http_client_new(&(struct http_client_options){"unix:///dev/null"}, NULL);
+    stream_set_handler(stream, NULL, NULL);
+    client->given = stream;
+    return client;
+}
+
 static void cancel_calls(struct list *calls)
 {
     list_each (call, calls, struct http_call, link)
@@ -192,6 +203,7 @@ void http_client_free(struct http_client *client)
     cancel_calls(&client->started);
     list_each (idle, &client->idle, struct idle_connection, link)
         stream_free(leave_idle(idle));
+    stream_free(client->given);
     url_clear(&client->url);
     http_pairs_clear(&client->headers);
     tls_unref(client->tls);

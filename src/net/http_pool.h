@@ -13,6 +13,7 @@ struct http_client {
     struct tls *tls;
     struct http_pairs headers;
     nanos connect_timeout;
+    struct stream *given; /* To use instead of connecting. */
 
     size_t max_connections;
     size_t busy, busy_long_lived;
@@ -45,7 +46,7 @@ void pool_enqueue(struct http_client *client, struct http_call *call);
 /* Takes the call out of the client, and keeps or closes its connection. */
 void pool_release(struct http_call *call, bool reusable);
 /* A new connection, without a handler. */
-struct stream *pool_connect(const struct http_client *client);
+struct stream *pool_connect(struct http_client *client);
 
 /* http_call.c */
 void call_begin(struct http_call *call, struct stream *stream, bool reused);

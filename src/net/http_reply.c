@@ -38,6 +38,11 @@ void http_set_header(struct http_request *request, const char *name, const char 
     http_pairs_add(headers, name, value);
 }
 
+bool http_reply_has_header(const struct http_request *request, const char *name)
+{
+    return http_headers_get(&exchange_of(request)->reply_headers, name) != NULL;
+}
+
 void http_set_header_uint(struct http_request *request, const char *name, uint64_t value)
 {
     char text[24];

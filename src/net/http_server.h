@@ -61,6 +61,7 @@ struct http_request {
     const void *identity;                        /* Tells the handler who is asking. */
     const void *admission;                       /* The hook's own. */
     bool (*judge)(struct http_request *request); /* See http_judge_again. */
+    bool is_movable;                             /* The gate's: see http_server_move_requests. */
 };
 
 /* Each gives the first value, or NULL. */
@@ -84,6 +85,7 @@ bool http_decode_body(struct http_request *request, const struct type *type, uns
 
 /* Sets a header of the reply to come, replacing one of that name. Control characters become spaces. */
 void http_set_header(struct http_request *request, const char *name, const char *value);
+bool http_reply_has_header(const struct http_request *request, const char *name);
 void http_set_header_uint(struct http_request *request, const char *name, uint64_t value);
 
 /* `content_type` may be NULL. The body is copied. */

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/log.h"
+#include "base/record.h"
 
 #include <string.h>
 
@@ -162,10 +163,46 @@ void route_exchange(struct exchange *exchange)
         request->route = choice.route;
         exchange->route_context = choice.mount.context;
         match(choice.route->pattern, &path, &request->params);
-        if (!choice.mount.before || choice.mount.before(request, choice.mount.before_context))
+        const struct http_server *server = exchange->connection->server;
+        if ((!choice.mount.is_gated || !server->gate || server->gate(request, server->gate_context)) &&
+            (!choice.mount.before || choice.mount.before(request, choice.mount.before_context)))
             http_proceed(request);
         require_answer(exchange);
     }
+}
+
+void http_route_again(struct http_request *request)
+{
+    struct exchange *exchange = exchange_of(request);
+    exchange->state = EXCHANGE_HANDLING;
+    exchange->cancelled = NULL;
+    http_pairs_clear(&exchange->reply_headers);
+    http_pairs_clear(&request->params);
+    unref_record(&request->identity);
+    unref_record(&request->admission);
+    request->judge = NULL;
+    request->is_movable = false;
+    route_exchange(exchange);
+}
+
+void http_server_move_requests(struct http_server *server)
+{
+    list_each (connection, &server->connections, struct http_connection, link) {
+        struct exchange *exchange = connection->exchange;
+        if (!exchange || !exchange->request.is_movable || exchange->state == EXCHANGE_ENDED)
+            continue;
+        bool has_begun = exchange->state == EXCHANGE_STREAMING;
+        if (exchange->cancelled)
+            exchange->cancelled(exchange->context);
+        (has_begun ? http_stream_abort : http_route_again)(&exchange->request);
+    }
+}
+
+void http_server_set_gate(struct http_server *server,
+                          bool (*gate)(struct http_request *request, void *context), void *context)
+{
+    server->gate = gate;
+    server->gate_context = context;
 }
 
 void http_server_mount(struct http_server *server, const struct mount *mount)

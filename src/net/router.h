@@ -27,6 +27,7 @@ struct mount {
      * held the request, perhaps to call http_proceed later. request->route has the permission. */
     bool (*before)(struct http_request *request, void *before_context);
     void *before_context;
+    bool is_gated; /* The server's gate, if it has one, comes before all that. */
 };
 
 /* Copies `mount`. Among equally specific routes, the first mounted wins. */
@@ -42,6 +43,15 @@ static inline bool http_judge_again(struct http_request *request)
 {
     return !request->judge || request->judge(request);
 }
+
+/* A hook like a mount's `before`, for deciding whether this is the agent to answer at all. */
+void http_server_set_gate(struct http_server *server,
+                          bool (*gate)(struct http_request *request, void *context), void *context);
+/* Starts a held request over, from the gate on, within this call. */
+void http_route_again(struct http_request *request);
+/* Cancels each held request that `is_movable`, and starts it over; or breaks it off, if its reply has begun.
+ * Not from a handler. */
+void http_server_move_requests(struct http_server *server);
 
 /* Declares `route`, each row of a table in turn. */
 #define routes_each(route, table) for (const struct route *route = (table); route->pattern; route++)

@@ -11,26 +11,33 @@ enum {
     MAX_CONNECTIONS = 256
 };
 #define DEFAULT_TIMEOUT (10 * SECOND)
+/* A leader that this agent cannot reach itself is called through another server for so long. */
+#define SHUNNING_TIME (30 * SECOND)
 
 struct server_address {
     char *text;
     struct http_client *client; /* NULL when the text is no address. */
+    nanos shunned_until;
 };
 
 struct server_link {
     VEC(struct server_address) servers;
     size_t current;
     struct http_pairs headers;
+    struct tls *tls;
+    struct list calls;
+    void (*moved)(void *context);
+    void *moved_context;
 };
 
 struct server_call {
     struct server_link *link;
-    size_t server;
+    struct link listed;
+    size_t server, attempts;
     struct http_call *http;
     struct deferred refusal;
-    const struct type *reply_type;
-    void (*done)(void *context, void *reply, const struct error *err);
-    void *context;
+    struct server_request request; /* With its own path, and no body. */
+    struct buf body;
 };
 
 static struct server_address open_address(const char *text, struct tls *tls)
@@ -53,6 +60,7 @@ static struct server_address open_address(const char *text, struct tls *tls)
 struct server_link *server_link_new(const struct strlist *addresses, struct tls *tls)
 {
     struct server_link *link = NEW(struct server_link);
+    link->tls = tls;
     vec_each (address, addresses)
         vec_push(&link->servers, open_address(*address, tls));
     if (!link->servers.len)
@@ -85,81 +93,164 @@ const char *server_link_address(const struct server_link *link)
     return link->servers.items[link->current].text;
 }
 
-static void fail(struct server_call *call, const struct error *err)
+void server_link_on_move(struct server_link *link, void (*moved)(void *context), void *context)
 {
-    struct server_link *link = call->link;
-    /* Several calls that fail together move on by one server only. */
-    if (err->kind == ERROR_UNAVAILABLE && link->current == call->server)
-        link->current = (link->current + 1) % link->servers.len;
-    call->done(call->context, NULL, err);
+    link->moved = moved;
+    link->moved_context = context;
 }
 
-static void deliver(struct server_call *call, const struct buf *body)
+static bool is_long_poll(const struct server_call *call)
 {
-    if (!call->reply_type) {
-        call->done(call->context, NULL, NULL);
+    return call->request.timeout > DEFAULT_TIMEOUT;
+}
+
+static void send_call(struct server_call *call);
+
+/* Long polls come along: on a server that has gone silent, they would hang for minutes. */
+static void move_to(struct server_link *link, size_t server)
+{
+    if (server == link->current)
+        return;
+    link->current = server;
+    list_each (call, &link->calls, struct server_call, listed)
+        if (call->http && is_long_poll(call) && call->server != server)
+            send_call(call);
+    if (link->moved)
+        link->moved(link->moved_context);
+}
+
+/* Several calls that fail together move on by one server only. */
+void server_link_pass_over(struct server_link *link, const char *address)
+{
+    if (text_equal(address, server_link_address(link)))
+        move_to(link, (link->current + 1) % link->servers.len);
+}
+
+static size_t find_or_add(struct server_link *link, const char *address)
+{
+    for (size_t i = 0; i < link->servers.len; i++)
+        if (text_equal(link->servers.items[i].text, address))
+            return i;
+    vec_push(&link->servers, open_address(address, link->tls));
+    return link->servers.len - 1;
+}
+
+static void learn_of_servers(struct server_link *link, const struct http_pairs *headers)
+{
+    const char *leader = http_headers_get(headers, CLUSTER_LEADER_HEADER);
+    if (text_is_empty(leader))
+        return;
+    AUTO(strlist_clear) struct strlist addresses = {0};
+    strlist_split(&addresses, http_headers_get(headers, CLUSTER_SERVERS_HEADER), ',');
+    vec_each (address, &addresses)
+        find_or_add(link, *address);
+    size_t at = find_or_add(link, leader);
+    if (clock_monotonic() >= link->servers.items[at].shunned_until)
+        move_to(link, at);
+}
+
+static const char *server_of(const struct server_call *call)
+{
+    return call->link->servers.items[call->server].text;
+}
+
+static void finish(struct server_call *call, void *reply, const struct error *err)
+{
+    if (err && err->kind == ERROR_UNAVAILABLE)
+        server_link_pass_over(call->link, server_of(call));
+    link_remove(&call->listed);
+    call->request.done(call->request.context, reply, err);
+    server_call_cancel(call);
+}
+
+static void deliver(struct server_call *call, struct http_response *response)
+{
+    const struct type *type = call->request.reply_type;
+    if (!type) {
+        finish(call, TAKE(response->upgraded), NULL);
         return;
     }
     struct error err;
-    void *reply = mem_alloc(1, call->reply_type->size);
-    if (json_decode(call->reply_type, buf_text(body), body->len, JSON_INTERNAL, reply, &err) < 0) {
-        error_wrap(&err, "the reply of server %s", call->link->servers.items[call->server].text);
+    void *reply = mem_alloc(1, type->size);
+    if (json_decode(type, buf_text(&response->body), response->body.len, JSON_INTERNAL, reply, &err) < 0) {
+        error_wrap(&err, "the reply of server %s", server_of(call));
         err.kind = ERROR_UNAVAILABLE;
-        fail(call, &err);
+        finish(call, NULL, &err);
     } else {
-        call->done(call->context, reply, NULL);
+        finish(call, reply, NULL);
     }
-    type_free(call->reply_type, reply);
+    type_free(type, reply);
+}
+
+static void on_failure(struct server_call *call, const struct net_failure *failure)
+{
+    struct server_link *link = call->link;
+    link->servers.items[call->server].shunned_until = clock_monotonic() + SHUNNING_TIME;
+    if (failure->layer == NET_REPLY || ++call->attempts >= link->servers.len) {
+        finish(call, NULL, &failure->error);
+        return;
+    }
+    server_link_pass_over(link, server_of(call));
+    send_call(call);
 }
 
 static void on_response(struct http_response *response, const struct net_failure *failure, void *context)
 {
-    AUTO(free_memory) struct server_call *call = context;
+    struct server_call *call = context;
+    call->http = NULL;
     struct error err;
-    if (failure)
-        fail(call, &failure->error);
-    else if (http_response_check(response, &err) < 0)
-        fail(call, &err);
-    else
-        deliver(call, &response->body);
+    if (failure) {
+        on_failure(call, failure);
+    } else if (!(call->request.upgrade && response->upgraded) && http_response_check(response, &err) < 0) {
+        finish(call, NULL, &err);
+    } else {
+        learn_of_servers(call->link, &response->headers);
+        deliver(call, response);
+    }
 }
 
 static void refuse_address(struct deferred *deferred)
 {
-    AUTO(free_memory) struct server_call *call = CONTAINER_OF(deferred, struct server_call, refusal);
+    struct server_call *call = CONTAINER_OF(deferred, struct server_call, refusal);
     struct error err;
     error_of_kind(&err, ERROR_UNAVAILABLE, "\"%s\" is not a server's address: set client { servers }",
-                  call->link->servers.items[call->server].text);
-    fail(call, &err);
+                  server_of(call));
+    finish(call, NULL, &err);
+}
+
+static void send_call(struct server_call *call)
+{
+    struct server_link *link = call->link;
+    http_call_cancel(TAKE(call->http));
+    call->server = link->current;
+    struct http_client *client = link->servers.items[link->current].client;
+    if (!client) {
+        defer(&call->refusal, refuse_address);
+        return;
+    }
+    struct http_call_options options = {
+        .method = "POST",
+        .target = call->request.path,
+        .headers = &link->headers,
+        .body = call->body.data,
+        .body_len = call->body.len,
+        .timeout = call->request.timeout ? call->request.timeout : DEFAULT_TIMEOUT,
+        .long_lived = is_long_poll(call),
+        .upgrade = call->request.upgrade,
+    };
+    call->http = http_call_start(client, &options, on_response, call);
 }
 
 struct server_call *server_link_call(struct server_link *link, const struct server_request *request)
 {
     struct server_call *call = NEW(struct server_call);
-    *call = (struct server_call){.link = link,
-                                 .server = link->current,
-                                 .reply_type = request->reply_type,
-                                 .done = request->done,
-                                 .context = request->context};
-    struct http_client *client = link->servers.items[link->current].client;
-    if (!client) {
-        defer(&call->refusal, refuse_address);
-        return call;
-    }
-
-    AUTO(buf_clear) struct buf body = {0};
+    *call = (struct server_call){.link = link, .request = *request};
+    call->request.path = text_dup(request->path);
+    call->request.body = NULL;
     if (request->body_type)
-        json_encode(request->body_type, request->body, JSON_INTERNAL, &body);
-    struct http_call_options options = {
-        .method = "POST",
-        .target = request->path,
-        .headers = &link->headers,
-        .body = body.data,
-        .body_len = body.len,
-        .timeout = request->timeout ? request->timeout : DEFAULT_TIMEOUT,
-        .long_lived = request->timeout > DEFAULT_TIMEOUT,
-    };
-    call->http = http_call_start(client, &options, on_response, call);
+        json_encode(request->body_type, request->body, JSON_INTERNAL, &call->body);
+    list_append(&link->calls, &call->listed);
+    send_call(call);
     return call;
 }
 
@@ -167,8 +258,11 @@ void server_call_cancel(struct server_call *call)
 {
     if (!call)
         return;
+    link_remove(&call->listed);
     defer_cancel(&call->refusal);
     http_call_cancel(call->http);
+    buf_clear(&call->body);
+    free((char *)call->request.path);
     free(call);
 }
 

@@ -1,7 +1,9 @@
 /* An agent's way to its servers: JSON calls on their `rpc` port (model/cluster_protocol.h).
  *
- * Calls go to one server until it fails to answer, and then to the next. The link never repeats a
- * call, since only the caller knows whether it still makes sense. */
+ * Calls go to one server until it fails to answer, and then to the next. Replies name the other servers and
+ * the leader, which is then called directly. The link sends a call again only if it never reached a server,
+ * or if it is a long poll on one that has been left: of any other, only the caller knows whether it still
+ * makes sense. */
 #pragma once
 
 #include "base/error.h"
@@ -20,6 +22,10 @@ void server_link_free(struct server_link *link);
 void server_link_set_identity(struct server_link *link, const char *node_id, const char *secret);
 /* The server that the next call goes to. */
 const char *server_link_address(const struct server_link *link);
+/* For those who call that address themselves: moves on to the next, if it is still the current one. */
+void server_link_pass_over(struct server_link *link, const char *address);
+/* `moved`, which may be NULL, is told of each change of address. It must not use the link: defer that. */
+void server_link_on_move(struct server_link *link, void (*moved)(void *context), void *context);
 
 struct server_request {
     const char *path;
@@ -33,6 +39,9 @@ struct server_request {
      * ERROR_UNAVAILABLE means that no server gave an answer; other kinds are the server's refusal. */
     void (*done)(void *context, void *reply, const struct error *err);
     void *context;
+    /* A protocol to ask for. `reply` is then a struct stream that `done` must take, or NULL if the server
+     * answered without upgrading. */
+    const char *upgrade;
 };
 
 /* Sends a POST. The handle is valid until `done` is called. */

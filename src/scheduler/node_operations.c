@@ -74,6 +74,7 @@ static void carry_over(struct node *node, const struct node *known)
 {
     static const struct node unknown;
     known = known ? known : &unknown;
+    node->must_register = false;
     node->status = known->status;
     text_set(&node->status_description, known->status_description);
     node->status_updated_at = known->status_updated_at;

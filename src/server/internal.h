@@ -27,6 +27,9 @@ struct server {
     struct random random;
     struct list hooks;
 
+    char *peer_secret_hash;
+
+    struct store_duty duty; /* The rest is the leader's. */
     struct store_observer observer;
     struct scheduler scheduler;
     struct deferred work;

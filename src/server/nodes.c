@@ -10,11 +10,26 @@ enum {
     SECRET_MIN_BYTES = 16
 };
 
-static int check_secret(const struct node *node, const char *secret, struct error *err)
+static bool is_secret_of(const char *known_hash, const char *secret)
 {
     AUTO(free_text) char *hash = secret_hash(secret);
     size_t len = strlen(hash);
-    if (strlen(text_or_empty(node->secret_hash)) != len || CRYPTO_memcmp(node->secret_hash, hash, len) != 0)
+    return strlen(text_or_empty(known_hash)) == len && CRYPTO_memcmp(known_hash, hash, len) == 0;
+}
+
+void server_set_peer_secret(struct server *server, const char *secret)
+{
+    text_replace(&server->peer_secret_hash, secret_hash(secret));
+}
+
+bool server_is_peer(const struct server *server, const char *id, const char *secret)
+{
+    return text_equal(id, CLUSTER_SERVER_CALLER) && is_secret_of(server->peer_secret_hash, secret);
+}
+
+static int check_secret(const struct node *node, const char *secret, struct error *err)
+{
+    if (!is_secret_of(node->secret_hash, secret))
         return error_of_kind(err, ERROR_DENIED,
                              "the secret is not the one that node %s first registered with", node->id);
     return 0;
@@ -24,6 +39,7 @@ const struct node *server_authenticate_node(struct server *server, const char *i
                                             struct error *err)
 {
     const struct node *node = state_node(store_pending(server->store), text_or_empty(id));
+    node = node && !node->must_register ? node : NULL;
     if (!node)
         error_of_kind(err, ERROR_NOT_FOUND, "the node is not registered");
     return node && check_secret(node, secret, err) == 0 ? node : NULL;

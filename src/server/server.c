@@ -205,18 +205,9 @@ static void put_default_namespace(struct server *server)
     server_commit_own(server, &tx, "adding the default namespace");
 }
 
-struct server *server_start(const struct server_options *options)
+static void start_leading(struct store_duty *duty)
 {
-    struct server *server = NEW(struct server);
-    *server = (struct server){
-        .store = options->store,
-        .region = text_dup(text_or(options->region, "global")),
-        .uses_consul = options->uses_consul,
-        .settings = options->settings,
-        .random = entropy_seed(),
-        .observer = {.pending = on_pending, .durable = on_durable},
-    };
-    type_apply_defaults(&type_server_settings, &server->settings);
+    struct server *server = CONTAINER_OF(duty, struct server, duty);
     scheduler_open(&server->scheduler, store_pending(server->store));
     server->scheduler.patient_until = clock_wall() + TIME_TO_REPORT_BACK;
     store_observe(server->store, &server->observer);
@@ -227,13 +218,11 @@ struct server *server_start(const struct server_options *options)
     put_default_namespace(server);
     server->launcher = launcher_start(server);
     defer(&server->work, work);
-    return server;
 }
 
-void server_stop(struct server *server)
+static void stop_leading(struct store_duty *duty)
 {
-    if (!server)
-        return;
+    struct server *server = CONTAINER_OF(duty, struct server, duty);
     launcher_stop(server->launcher);
     collector_stop(server);
     heartbeats_clear(&server->heartbeats);
@@ -242,9 +231,36 @@ void server_stop(struct server *server)
     defer_cancel(&server->work);
     timer_stop(&server->next_due);
     timer_stop(&server->pause);
+    scheduler_close(&server->scheduler);
+    server->scheduler = (struct scheduler){0};
+    server->writes_under_way = 0;
+}
+
+struct server *server_start(const struct server_options *options)
+{
+    struct server *server = NEW(struct server);
+    *server = (struct server){
+        .store = options->store,
+        .region = text_dup(text_or(options->region, "global")),
+        .uses_consul = options->uses_consul,
+        .settings = options->settings,
+        .random = entropy_seed(),
+        .duty = {start_leading, stop_leading},
+        .observer = {.pending = on_pending, .durable = on_durable},
+    };
+    type_apply_defaults(&type_server_settings, &server->settings);
+    store_add_duty(server->store, &server->duty);
+    return server;
+}
+
+void server_stop(struct server *server)
+{
+    if (!server)
+        return;
+    store_remove_duty(&server->duty);
     list_each (hook, &server->hooks, struct transaction_hook, link)
         link_remove(&hook->link);
-    scheduler_close(&server->scheduler);
+    free(server->peer_secret_hash);
     free(server->region);
     free(server);
 }

@@ -36,7 +36,7 @@ struct server_options {
 
 struct server;
 
-/* Picks up whatever the store says is left to do. */
+/* Whenever the store leads, it picks up whatever that says is left to do. */
 struct server *server_start(const struct server_options *options);
 /* Before the store is closed. Accepts NULL. */
 void server_stop(struct server *server);
@@ -66,6 +66,9 @@ void server_collect(struct server *server, store_done_fn *done, void *context);
 /* ERROR_NOT_FOUND for an unknown node, and ERROR_DENIED for a wrong secret. */
 const struct node *server_authenticate_node(struct server *server, const char *id, const char *secret,
                                             struct error *err);
+/* What a server that is no node shows instead, as CLUSTER_SERVER_CALLER. */
+void server_set_peer_secret(struct server *server, const char *secret);
+bool server_is_peer(const struct server *server, const char *id, const char *secret);
 /* Both start the node's time to live anew. */
 int server_register_node(struct server *server, const struct node *given, const char *secret,
                          store_done_fn *done, void *context, struct error *err);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 
+#include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -67,8 +68,6 @@ DEFINE_CLEANUP(free_keyring, struct keyring, keyring_free)
 static int make_key(struct keyring *keyring, const char *path, struct error *err)
 {
     keyring->version = KEY_FILE_VERSION;
-    entropy_fill(buf_reserve(&keyring->key, KEY_BYTES), KEY_BYTES);
-    buf_grow(&keyring->key, KEY_BYTES);
     AUTO(wipe) struct buf text = {0};
     json_encode(&type_keyring, keyring, 0, &text);
     buf_add_char(&text, '\n');
@@ -84,43 +83,83 @@ static int read_key(struct keyring *keyring, const char *path, bool store_has_ke
         if (!store_has_key)
             return make_key(keyring, path, err);
         return error_set(
-            err, "it is missing, and the stored secrets cannot be read without it. Put it back from a "
-                 "backup, or name it with server { key_file }");
+            err, "it is missing, and the stored secrets cannot be read without it. Copy it from another "
+                 "server or from a backup, or name it with server { key_file }");
     }
-    int decoded = json_decode(&type_keyring, text.data, text.len, 0, keyring, NULL);
-    if (keyring->version > KEY_FILE_VERSION)
+    AUTO(free_keyring) struct keyring *found = NEW(struct keyring);
+    int decoded = json_decode(&type_keyring, text.data, text.len, 0, found, NULL);
+    if (found->version > KEY_FILE_VERSION)
         return error_set(err, "a newer muster wrote it. Nothing was changed: run that release again");
-    if (decoded < 0 || keyring->key.len != KEY_BYTES)
+    if (decoded < 0 || found->key.len != KEY_BYTES)
         return error_set(err, "it does not hold a key that muster made");
+    memcpy(keyring->key.data, found->key.data, KEY_BYTES);
     return 0;
 }
 
-static int check_key(const struct keyring *keyring, const struct key_check *known, struct store *store,
-                     struct error *err)
+static uint64_t check_value(const struct keyring *keyring)
 {
     uint64_t halves[2][2];
     memcpy(halves, keyring->key.data, KEY_BYTES);
     uint64_t value = hash_keyed(halves[0], halves[1], sizeof halves[1]);
     explicit_bzero(halves, sizeof halves);
-    if (known && known->value != value)
-        return error_set(err, "it is not the key that the stored secrets were encrypted with");
-    if (known)
+    return value;
+}
+
+bool keyring_fits(const struct keyring *keyring, const struct state *state)
+{
+    const struct key_check *known = state_get(state, &key_checks_table, only_key(NULL));
+    return known && known->value == check_value(keyring);
+}
+
+char *keyring_server_secret(const struct keyring *keyring)
+{
+    static const char purpose[] = "a server's secret";
+    uint64_t halves[2][2];
+    memcpy(halves, keyring->key.data, KEY_BYTES);
+    char *secret = text_format("%016" PRIx64 "%016" PRIx64, hash_keyed(halves[0], purpose, sizeof purpose),
+                               hash_keyed(halves[1], purpose, sizeof purpose));
+    explicit_bzero(halves, sizeof halves);
+    return secret;
+}
+
+static int check_key(const struct keyring *keyring, bool store_has_key, struct store *store,
+                     struct error *err)
+{
+    if (store_has_key && !keyring_fits(keyring, store_pending(store)))
+        return error_set(err,
+                         "it is not the key that the stored secrets were encrypted with. Copy the right one "
+                         "from another server or from a backup");
+    if (store_has_key)
         return 0;
     AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
     struct key_check *check = record_new(&type_key_check);
-    check->value = value;
+    check->value = check_value(keyring);
     batch_put(&batch, &key_checks_table, check);
     return store_commit(store, &batch, NULL, NULL, err);
 }
 
+struct keyring *keyring_new(void)
+{
+    struct keyring *keyring = NEW(struct keyring);
+    entropy_fill(buf_reserve(&keyring->key, KEY_BYTES), KEY_BYTES);
+    buf_grow(&keyring->key, KEY_BYTES);
+    return keyring;
+}
+
+int keyring_load(struct keyring *keyring, const char *path, struct store *store, struct error *err)
+{
+    bool store_has_key = state_count(store_pending(store), &key_checks_table) > 0;
+    if (!store_has_key && !store_is_leading(store))
+        return 0;
+    if (read_key(keyring, path, store_has_key, err) < 0 || check_key(keyring, store_has_key, store, err) < 0)
+        return error_wrap(err, "key file \"%s\"", path);
+    return 0;
+}
+
 struct keyring *keyring_open(const char *path, struct store *store, struct error *err)
 {
-    const struct key_check *known = state_get(store_pending(store), &key_checks_table, only_key(NULL));
-    AUTO(free_keyring) struct keyring *keyring = NEW(struct keyring);
-    if (read_key(keyring, path, known != NULL, err) == 0 && check_key(keyring, known, store, err) == 0)
-        return TAKE(keyring);
-    error_wrap(err, "key file \"%s\"", path);
-    return NULL;
+    AUTO(free_keyring) struct keyring *keyring = keyring_new();
+    return keyring_load(keyring, path, store, err) == 0 ? TAKE(keyring) : NULL;
 }
 
 DEFINE_CLEANUP(free_cipher, EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)

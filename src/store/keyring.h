@@ -10,6 +10,14 @@ struct keyring;
 
 /* Reads the key file; or makes it, if the store has never had a key. The store has key_checks_table. */
 struct keyring *keyring_open(const char *path, struct store *store, struct error *err);
+/* The same in two steps, for a store that servers share. Only its leader makes a key, so until the store has
+ * one, loading does nothing on the others: try again when the store changes. */
+struct keyring *keyring_new(void);
+int keyring_load(struct keyring *keyring, const char *path, struct store *store, struct error *err);
+/* Whether the secrets in that state are under this key. */
+bool keyring_fits(const struct keyring *keyring, const struct state *state);
+/* A text that only the holders of the key can know, and that tells nothing of it. */
+char *keyring_server_secret(const struct keyring *keyring);
 /* Accepts NULL. */
 void keyring_free(struct keyring *keyring);
 

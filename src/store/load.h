@@ -6,3 +6,9 @@
 /* Adds the key of each record that is left out to `damaged`. */
 int store_load(struct backend *backend, struct state *pending, struct state *durable, struct strlist *damaged,
                struct error *err);
+
+/* Applies what somebody else wrote to `state`, and adds each change to `batch`, which can then bring another
+ * view along. With `is_everything`, records that are not named are deleted. Sets no index. Fails, having
+ * changed nothing, if a newer release wrote one. */
+int store_load_changes(const char *source, const struct raw_records *records, bool is_everything,
+                       struct state *state, struct batch *batch, struct strlist *damaged, struct error *err);

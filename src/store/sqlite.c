@@ -25,6 +25,8 @@ struct sqlite_backend {
     struct work work;
     const struct batch *batches;
     size_t count;
+    const struct raw_records *replacement; /* Instead of batches. */
+    uint64_t replacement_index;
     backend_done_fn *done;
     void *context;
     int result;
@@ -129,36 +131,53 @@ static bool run_bound(sqlite3_stmt *statement)
     return done;
 }
 
-static bool write_change(struct sqlite_backend *self, const struct change *change)
+/* A NULL `value` deletes. */
+static bool write_record(struct sqlite_backend *self, const char *key, const struct buf *value)
 {
-    sqlite3_stmt *statement = change->after ? self->put : self->remove;
-    sqlite3_bind_text(statement, 1, change->key, -1, SQLITE_STATIC);
-    if (change->after) {
-        sqlite3_bind_text(statement, 2, change->stored.data, (int)change->stored.len, SQLITE_STATIC);
-        sqlite3_bind_int64(statement, 3, checksum(change->key, change->stored.data, change->stored.len));
+    sqlite3_stmt *statement = value ? self->put : self->remove;
+    sqlite3_bind_text(statement, 1, key, -1, SQLITE_STATIC);
+    if (value) {
+        sqlite3_bind_text(statement, 2, value->data, (int)value->len, SQLITE_STATIC);
+        sqlite3_bind_int64(statement, 3, checksum(key, value->data, value->len));
     }
     return run_bound(statement);
 }
 
 static bool write_batches(struct sqlite_backend *self)
 {
-    if (!prepare_to_write(self) || !run(self->db, "BEGIN"))
-        return false;
     for (const struct batch *batch = self->batches; batch < self->batches + self->count; batch++) {
         vec_each (change, &batch->changes) {
-            if (!write_change(self, change))
+            if (!write_record(self, change->key, change->after ? &change->stored : NULL))
                 return false;
             sqlite3_bind_int64(self->set_index, 1, (int64_t)batch->index);
         }
     }
-    return run_bound(self->set_index) && run(self->db, "COMMIT");
+    return true;
+}
+
+static bool write_replacement(struct sqlite_backend *self)
+{
+    if (!run(self->db, "DELETE FROM records"))
+        return false;
+    vec_each (record, self->replacement)
+        if (!write_record(self, record->key, &record->value))
+            return false;
+    sqlite3_bind_int64(self->set_index, 1, (int64_t)self->replacement_index);
+    return true;
+}
+
+static bool write_transaction(struct sqlite_backend *self)
+{
+    return prepare_to_write(self) && run(self->db, "BEGIN") &&
+           (self->replacement ? write_replacement(self) : write_batches(self)) &&
+           run_bound(self->set_index) && run(self->db, "COMMIT");
 }
 
 static void write_on_worker(struct work *work)
 {
     struct sqlite_backend *self = CONTAINER_OF(work, struct sqlite_backend, work);
     self->result = 0;
-    if (write_batches(self))
+    if (write_transaction(self))
         return;
     failure(self->db, "write", &self->error);
     self->result = error_wrap(&self->error, "%s", self->name);
@@ -169,6 +188,7 @@ static void write_on_worker(struct work *work)
 static void on_worker_done(struct work *work)
 {
     struct sqlite_backend *self = CONTAINER_OF(work, struct sqlite_backend, work);
+    self->replacement = NULL;
     self->done(self->context, self->result < 0 ? &self->error : NULL);
 }
 
@@ -181,6 +201,15 @@ static void start_write(struct backend *backend, const struct batch *batches, si
     self->done = done;
     self->context = context;
     work_submit(&self->work, WORK_SYNC, write_on_worker, on_worker_done);
+}
+
+static void start_replacing(struct backend *backend, const struct raw_records *records, uint64_t index,
+                            backend_done_fn *done, void *context)
+{
+    struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
+    self->replacement = records;
+    self->replacement_index = index;
+    start_write(backend, NULL, 0, done, context);
 }
 
 static void close_backend(struct backend *backend)
@@ -236,7 +265,7 @@ static int open_file(struct sqlite_backend *self, const char *path, struct error
 
 struct backend *sqlite_backend_open(const char *path, enum sqlite_safety safety, struct error *err)
 {
-    static const struct backend_ops ops = {load, start_write, close_backend};
+    static const struct backend_ops ops = {load, start_write, start_replacing, close_backend};
     struct sqlite_backend *self = NEW(struct sqlite_backend);
     self->name = text_format("database \"%s\"", path);
     self->backend = (struct backend){&ops, self->name};

@@ -1,36 +1,18 @@
-#include "store/store.h"
+#include "store/internal.h"
 
 #include "base/log.h"
 #include "store/load.h"
 
 #include <assert.h>
 
-struct callback {
-    store_done_fn *done;
-    void *context;
-};
-
-/* Batches that share a sync, and who waits for each. */
-struct round {
-    VEC(struct batch) batches;
-    VEC(struct callback) callbacks;
-};
-
-struct store {
-    struct backend *backend;
-    struct state *pending, *durable;
-    struct strlist damaged;
-    struct round writing, queued;
-    struct deferred flush;
-    struct list observers;
-    struct topics topics;
-    bool failing; /* So that a full disk is logged once, and not for every write. */
-};
-
 struct store *store_open(struct backend *backend, const struct table *const *tables, struct error *err)
 {
     struct store *store = NEW(struct store);
     *store = (struct store){.backend = backend, .pending = state_new(tables), .durable = state_new(tables)};
+    if (store_is_shared(store))
+        return store;
+    store->is_loaded = store->is_writable = true;
+    store->lease_end = NANOS_NEVER;
     if (store_load(backend, store->pending, store->durable, &store->damaged, err) == 0)
         return store;
     error_wrap(err, "%s", backend->name);
@@ -110,10 +92,8 @@ static void apply_pending(struct store *store, const struct batch *batch)
             observer->pending(observer, batch);
 }
 
-static void apply_durable(struct store *store, const struct batch *batch)
+void store_apply_durable(struct store *store, const struct batch *batch)
 {
-    if (batch->changes.len == 0)
-        return;
     batch_apply(batch, store->durable);
     vec_each (change, &batch->changes) {
         wake_watchers(store, change->table, change->before);
@@ -124,16 +104,24 @@ static void apply_durable(struct store *store, const struct batch *batch)
             observer->durable(observer, batch);
 }
 
+static void move_queued(struct store *store, size_t count)
+{
+    struct round rest = {0};
+    for (size_t i = 0; i < store->queued.batches.len; i++) {
+        struct round *to = i < count ? &store->writing : &rest;
+        vec_push(&to->batches, store->queued.batches.items[i]);
+        vec_push(&to->callbacks, store->queued.callbacks.items[i]);
+    }
+    vec_clear(&store->queued.batches);
+    vec_clear(&store->queued.callbacks);
+    store->queued = rest;
+}
+
 /* Later batches were decided on top of the failed ones, so they go too. */
 static void take_back(struct store *store)
 {
     struct round *round = &store->writing;
-    for (size_t i = 0; i < store->queued.batches.len; i++) {
-        vec_push(&round->batches, store->queued.batches.items[i]);
-        vec_push(&round->callbacks, store->queued.callbacks.items[i]);
-    }
-    vec_clear(&store->queued.batches);
-    vec_clear(&store->queued.callbacks);
+    move_queued(store, store->queued.batches.len);
     for (size_t i = round->batches.len; i-- > 0;) {
         batch_reverse(&round->batches.items[i]);
         apply_pending(store, &round->batches.items[i]);
@@ -142,22 +130,31 @@ static void take_back(struct store *store)
 
 static void flush(struct deferred *deferred);
 
+static const struct error not_leading = {ERROR_UNAVAILABLE, .message = "this server is not the leader"};
+
 static void finish_round(struct store *store, const struct error *err)
 {
     struct round *round = &store->writing;
     for (size_t i = 0; i < round->batches.len; i++) {
         struct batch *batch = &round->batches.items[i];
-        if (!err)
-            apply_durable(store, batch);
+        if (!err && batch->changes.len > 0)
+            store_apply_durable(store, batch);
         const struct callback *callback = &round->callbacks.items[i];
         if (callback->done)
-            callback->done(callback->context, state_index(store->durable), err);
+            callback->done(callback->context, state_index(store->durable),
+                           callback->is_refused ? &not_leading : err);
         batch_clear(batch);
     }
     vec_clear(&round->batches);
     vec_clear(&round->callbacks);
-    if (store->queued.batches.len > 0)
+    if (store->queued.batches.len > 0 || store->replacement.is_wanted)
         defer(&store->flush, flush);
+}
+
+void store_fail_writes(struct store *store, const struct error *err)
+{
+    take_back(store);
+    finish_round(store, err);
 }
 
 static void on_written(void *context, const struct error *err)
@@ -169,8 +166,23 @@ static void on_written(void *context, const struct error *err)
         log_info("store", "%s: writes work again", store->backend->name);
     store->failing = err != NULL;
     if (err)
-        take_back(store);
-    finish_round(store, err);
+        store_fail_writes(store, err);
+    else
+        finish_round(store, NULL);
+}
+
+/* A shared back end takes no more at once than one batch may hold. */
+static size_t count_next_round(const struct store *store)
+{
+    size_t records = 0, bytes = 0, count = 0;
+    vec_each (batch, &store->queued.batches) {
+        records += batch->changes.len;
+        bytes += batch->bytes;
+        if (store_is_shared(store) && (records > BATCH_MAX_RECORDS || bytes > BATCH_MAX_BYTES))
+            break;
+        count++;
+    }
+    return count;
 }
 
 static void flush(struct deferred *deferred)
@@ -178,8 +190,9 @@ static void flush(struct deferred *deferred)
     struct store *store = CONTAINER_OF(deferred, struct store, flush);
     if (store->writing.batches.len > 0)
         return;
-    store->writing = store->queued;
-    store->queued = (struct round){0};
+    if (store->replacement.is_wanted)
+        store_begin_replacing(store);
+    move_queued(store, count_next_round(store));
     vec_each (batch, &store->writing.batches) {
         if (batch->changes.len > 0) {
             store->backend->ops->write(store->backend, store->writing.batches.items,
@@ -187,7 +200,16 @@ static void flush(struct deferred *deferred)
             return;
         }
     }
-    finish_round(store, NULL);
+    /* Nothing is written, but what was decided holds only if nobody else has led since. */
+    if (clock_monotonic() < store->lease_end)
+        finish_round(store, NULL);
+    else
+        store_fail_writes(store, &not_leading);
+}
+
+void store_flush_soon(struct store *store)
+{
+    defer(&store->flush, flush);
 }
 
 int store_commit(struct store *store, struct batch *batch, store_done_fn *done, void *context,
@@ -201,9 +223,11 @@ int store_commit(struct store *store, struct batch *batch, store_done_fn *done, 
         batch_clear(batch);
         return -1;
     }
+    if (!store->is_writable)
+        batch_clear(batch);
     dict_clear(&batch->positions);
     vec_push(&store->queued.batches, *batch);
-    vec_push(&store->queued.callbacks, (struct callback){done, context});
+    vec_push(&store->queued.callbacks, (struct callback){done, context, !store->is_writable});
     apply_pending(store, batch);
     *batch = batch_start(store->pending);
 
@@ -225,6 +249,8 @@ void store_forget(struct store *store, const void *context)
         return;
     forget_in(&store->writing, context);
     forget_in(&store->queued, context);
+    if (store->replacement.callback.context == context)
+        store->replacement.callback.done = NULL;
 }
 
 void store_close(struct store *store)
@@ -233,9 +259,12 @@ void store_close(struct store *store)
         return;
     list_each (observer, &store->observers, struct store_observer, link)
         store_unobserve(observer);
+    list_each (duty, &store->duties, struct store_duty, link)
+        link_remove(&duty->link);
     forget_in(&store->writing, NULL);
     forget_in(&store->queued, NULL);
-    while (store->writing.batches.len > 0 || store->queued.batches.len > 0)
+    store->replacement.callback.done = NULL;
+    while (store->writing.batches.len > 0 || store->queued.batches.len > 0 || store->replacement.index)
         loop_turn();
     defer_cancel(&store->flush);
     topics_wake_all(&store->topics);

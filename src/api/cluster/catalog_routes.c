@@ -83,7 +83,7 @@ static void handle_write(struct http_request *request, void *context)
 
 static const struct route table[] = {
     {METHOD_POST, CLUSTER_CATALOG_CHANGES_PATH, CLUSTER_KNOWN_NODE, handle_changes},
-    {METHOD_POST, CLUSTER_CATALOG_WRITE_PATH, CLUSTER_KNOWN_NODE, handle_write},
+    {METHOD_POST, CLUSTER_CATALOG_WRITE_PATH, CLUSTER_KNOWN_AGENT, handle_write},
     {0},
 };
 

@@ -228,9 +228,10 @@ static const struct route cluster_routes[] = {
 static bool authenticate(struct http_request *request, void *server)
 {
     struct error err;
+    const char *caller = cluster_caller(request), *secret = http_header(request, CLUSTER_SECRET_HEADER);
     if (request->route->permission == CLUSTER_ANY_NODE ||
-        server_authenticate_node(server, cluster_caller(request), http_header(request, CLUSTER_SECRET_HEADER),
-                                 &err))
+        (request->route->permission == CLUSTER_KNOWN_AGENT && server_is_peer(server, caller, secret)) ||
+        server_authenticate_node(server, caller, secret, &err))
         return true;
     http_reply_error(request, &err);
     return false;
@@ -239,7 +240,7 @@ static bool authenticate(struct http_request *request, void *server)
 void cluster_api_mount_routes(struct http_server *http, struct server *server, const struct route *routes,
                               void *context)
 {
-    http_server_mount(http, &(struct mount){routes, context, authenticate, server});
+    http_server_mount(http, &(struct mount){routes, context, authenticate, server, .is_gated = true});
 }
 
 void cluster_api_mount(struct http_server *http, struct server *server)

@@ -8,6 +8,7 @@
 enum cluster_permission {
     CLUSTER_KNOWN_NODE, /* The handler finds the caller with cluster_caller. */
     CLUSTER_ANY_NODE,
+    CLUSTER_KNOWN_AGENT, /* A known node, or a server. */
 };
 
 /* Mounts the node protocol. The HTTP server must be closed before `server` is stopped. */

@@ -8,6 +8,7 @@
 struct service_sync {
     struct server *server;
     struct transaction_hook hook;
+    struct store_duty duty;
     struct dict sessions; /* A node's ID to its struct uuid. Not stored: a node just lists again. */
 };
 
@@ -112,6 +113,15 @@ static const struct route routes[] = {
     {0},
 };
 
+/* Under another leader, a node may have had another session. */
+static void end_sessions(struct store_duty *duty)
+{
+    struct service_sync *sync = CONTAINER_OF(duty, struct service_sync, duty);
+    dict_each (session, &sync->sessions, struct uuid)
+        free(session);
+    dict_clear(&sync->sessions);
+}
+
 struct service_sync *service_sync_mount(struct http_server *http, struct server *server)
 {
     struct service_sync *sync = NEW(struct service_sync);
@@ -119,6 +129,8 @@ struct service_sync *service_sync_mount(struct http_server *http, struct server 
     sync->hook.allocation_ended = on_allocation_ended;
     sync->hook.node_collected = on_node_collected;
     server_add_hook(server, &sync->hook);
+    sync->duty.stop = end_sessions;
+    store_add_duty(server_store(server), &sync->duty);
     cluster_api_mount_routes(http, server, routes, sync);
     return sync;
 }
@@ -128,8 +140,6 @@ void service_sync_free(struct service_sync *sync)
     if (!sync)
         return;
     link_remove(&sync->hook.link);
-    dict_each (session, &sync->sessions, struct uuid)
-        free(session);
-    dict_clear(&sync->sessions);
+    store_remove_duty(&sync->duty);
     free(sync);
 }

@@ -1,19 +1,20 @@
 /* What an agent says of itself and its cluster, and the operator's chores. */
+#include "api/forwarding.h"
 #include "api/nomad/api.h"
 #include "node/runtime.h"
 #include "server/server.h"
 
-static void write_member(struct json_writer *json, const struct nomad_api *api)
+static void write_member(struct json_writer *json, const struct nomad_api *api, const struct member *member)
 {
-    AUTO(free_text) char *name = text_format("%s.%s", api->name, api->region);
+    AUTO(free_text) char *name = text_format("%s.%s", member->name, api->region);
     AUTO(free_text) char *host = NULL;
     uint16_t port = 0;
-    host_port_split(api->rpc_address, &host, &port);
+    host_port_split(member->rpc_address, &host, &port);
     AUTO(strmap_clear) struct strmap tags = {0};
     strmap_set(&tags, "role", "nomad");
     strmap_set(&tags, "region", api->region);
-    strmap_set(&tags, "dc", api->datacenter);
-    strmap_set(&tags, "build", MUSTER_VERSION);
+    strmap_set(&tags, "dc", member->datacenter);
+    strmap_set(&tags, "build", member->build);
     strmap_set(&tags, "rpc_addr", host);
     strmap_setf(&tags, "port", "%u", port);
 
@@ -21,7 +22,7 @@ static void write_member(struct json_writer *json, const struct nomad_api *api)
     json_string(json_key(json, "Name"), name);
     json_string(json_key(json, "Addr"), host);
     json_uint(json_key(json, "Port"), port);
-    json_string(json_key(json, "Status"), "alive");
+    json_string(json_key(json, "Status"), member->failed_at ? "failed" : "alive");
     json_write(json_key(json, "Tags"), &type_strmap, &tags);
     json_end_object(json);
 }
@@ -37,8 +38,8 @@ static void write_stats(struct json_writer *json, const struct nomad_api *api)
     if (api->server) {
         json_begin_object(json_key(json, "nomad"));
         json_string(json_key(json, "server"), "true");
-        json_string(json_key(json, "leader"), "true");
-        json_string(json_key(json, "leader_addr"), api->rpc_address);
+        json_string(json_key(json, "leader"), store_is_leading(server_store(api->server)) ? "true" : "false");
+        json_string(json_key(json, "leader_addr"), api->roster->leader);
         json_end_object(json);
     }
     json_end_object(json);
@@ -56,7 +57,11 @@ static void serve_self(struct http_request *request, void *context)
     json_string(json_key(&json, "Version"), MUSTER_VERSION);
     json_end_object(&json);
     json_end_object(&json);
-    write_member(json_key(&json, "member"), api);
+    struct member self = {.name = (char *)api->name,
+                          .datacenter = (char *)api->datacenter,
+                          .build = (char *)MUSTER_VERSION,
+                          .rpc_address = (char *)api->rpc_address};
+    write_member(json_key(&json, "member"), api, &self);
     write_stats(json_key(&json, "stats"), api);
     json_end_object(&json);
     http_reply_json_buf(request, 200, &body);
@@ -65,8 +70,6 @@ static void serve_self(struct http_request *request, void *context)
 static void serve_members(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
-    if (!require_server(request, api))
-        return;
     struct buf body = {0};
     struct json_writer json = {.out = &body};
     json_begin_object(&json);
@@ -74,7 +77,8 @@ static void serve_members(struct http_request *request, void *context)
     json_string(json_key(&json, "ServerRegion"), api->region);
     json_string(json_key(&json, "ServerDC"), api->datacenter);
     json_begin_array(json_key(&json, "Members"));
-    write_member(&json, api);
+    vec_each (member, &api->roster->members)
+        write_member(&json, api, member);
     json_end_array(&json);
     json_end_object(&json);
     http_reply_json_buf(request, 200, &body);
@@ -88,11 +92,17 @@ static void write_health(struct json_writer *json, const char *role, const char 
     json_end_object(json);
 }
 
+static const char *server_trouble(const struct nomad_api *api)
+{
+    if (!api->roster->leader)
+        return "no leader";
+    return store_is_failing(server_store(api->server)) ? "cannot write" : NULL;
+}
+
 static void serve_health(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
-    const char *server_problem =
-        api->server && store_is_failing(server_store(api->server)) ? "cannot write" : NULL;
+    const char *server_problem = api->server ? server_trouble(api) : NULL;
     const char *node_problem =
         api->node && !api->node_has_joined ? "no server has accepted this node yet" : NULL;
     struct buf body = {0};
@@ -106,30 +116,30 @@ static void serve_health(struct http_request *request, void *context)
     http_reply_json_buf(request, server_problem || node_problem ? 500 : 200, &body);
 }
 
-static void reply_list_of_one(struct http_request *request, const char *item)
-{
-    AUTO(strlist_clear) struct strlist list = {0};
-    strlist_add(&list, item);
-    http_reply_json(request, &type_strlist, &list, 0);
-}
-
 static void serve_leader(struct http_request *request, void *context)
 {
-    const struct nomad_api *api = context;
-    if (require_server(request, api))
-        http_reply_json(request, &type_string, &api->rpc_address, 0);
+    const struct roster *roster = ((const struct nomad_api *)context)->roster;
+    struct error err;
+    if (!roster->leader && !http_query_flag(request, "stale") && no_leader_error(roster, &err) < 0)
+        http_reply_error(request, &err);
+    else
+        http_reply_json(request, &type_string, &roster->leader, 0);
 }
 
 static void serve_peers(struct http_request *request, void *context)
 {
-    const struct nomad_api *api = context;
-    if (require_server(request, api))
-        reply_list_of_one(request, api->rpc_address);
+    AUTO(strlist_clear) struct strlist peers = {0};
+    vec_each (member, &((const struct nomad_api *)context)->roster->members)
+        if (!member->failed_at)
+            strlist_add(&peers, member->rpc_address);
+    http_reply_json(request, &type_strlist, &peers, 0);
 }
 
 static void serve_regions(struct http_request *request, void *context)
 {
-    reply_list_of_one(request, ((const struct nomad_api *)context)->region);
+    AUTO(strlist_clear) struct strlist regions = {0};
+    strlist_add(&regions, ((const struct nomad_api *)context)->region);
+    http_reply_json(request, &type_strlist, &regions, 0);
 }
 
 /* Outlives a caller that hangs up, since the collection goes on. */
@@ -156,8 +166,6 @@ static void on_collected(void *context, uint64_t index, const struct error *err)
 static void serve_gc(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
-    if (!require_server(request, api))
-        return;
     struct collection *collection = NEW(struct collection);
     collection->request = request;
     http_hold(request, on_collector_gone, collection);

@@ -1,6 +1,7 @@
 #include "api/nomad/api.h"
 
 #include "api/nomad/access.h"
+#include "api/places.h"
 
 #define ROUTES(table) extern const struct route table[];
 #include "api/nomad/routes.def"
@@ -14,15 +15,10 @@ const char *request_namespace(const struct http_request *request)
 void set_index_headers(struct http_request *request, uint64_t index)
 {
     http_set_header_uint(request, "X-Nomad-Index", index);
+    if (http_reply_has_header(request, "X-Nomad-KnownLeader"))
+        return; /* The forwarder knows better. */
     http_set_header(request, "X-Nomad-KnownLeader", "true");
     http_set_header(request, "X-Nomad-LastContact", "0");
-}
-
-bool require_server(struct http_request *request, const struct nomad_api *api)
-{
-    if (!api->server)
-        http_reply_text(request, 501, "this agent is not a server: send the request to one");
-    return api->server != NULL;
 }
 
 static bool admit(struct http_request *request, void *context)
@@ -37,7 +33,21 @@ static bool admit(struct http_request *request, void *context)
 
 void nomad_api_mount(struct http_server *http, struct nomad_api *api)
 {
-#define ROUTES(table) http_server_mount(http, &(struct mount){table, api, admit, api});
+#define ROUTES(table) http_server_mount(http, &(struct mount){table, api, admit, api, .is_gated = true});
 #include "api/nomad/routes.def"
 #undef ROUTES
+}
+
+static bool is_for_node(struct http_request *request, UNUSED void *context)
+{
+    bool fits = place_of(request) == PLACE_NODE;
+    if (!fits)
+        http_reply_text(request, 404, "unknown route: a node does not serve %s", request->path);
+    return fits;
+}
+
+void nomad_api_mount_for_node(struct http_server *http, struct nomad_api *api)
+{
+    http_server_set_gate(http, is_for_node, NULL);
+    nomad_api_mount(http, api);
 }

@@ -44,15 +44,19 @@ struct nomad_api {
     const char *acl_reset_file;
     bool node_has_joined;
     const char *name, *region, *datacenter;
-    const char *rpc_address; /* As advertised: "host:port". */
+    const char *rpc_address;     /* As advertised: "host:port". */
+    const struct roster *roster; /* A server's. */
+    struct snapshot_upload *upload;
     const struct type *config_type;
     const void *config;
 };
 
+/* The server needs the gate of api/forwarding.h, which keeps each handler to agents that have what it uses.
+ */
 void nomad_api_mount(struct http_server *http, struct nomad_api *api);
+/* With a gate of its own, which answers a node's own routes, and refuses the rest. */
+void nomad_api_mount_for_node(struct http_server *http, struct nomad_api *api);
 
 /* The `namespace` parameter, or "default". Lists also take "*". */
 const char *request_namespace(const struct http_request *request);
 void set_index_headers(struct http_request *request, uint64_t index);
-/* False when it has replied that this agent is no server. */
-bool require_server(struct http_request *request, const struct nomad_api *api);

@@ -146,7 +146,7 @@ static void serve_plan(struct http_request *request, void *context)
     const struct nomad_api *api = context;
     AUTO(job_request_clear) struct job_request body = {0};
     AUTO(diagnostics_clear) struct diagnostics findings = {0};
-    if (!require_server(request, api) || !accept_job(request, api, &body, &findings))
+    if (!accept_job(request, api, &body, &findings))
         return;
     AUTO(free_text) char *errors = list_findings(&findings, SEVERITY_ERROR);
     AUTO(job_plan_clear) struct job_plan plan = {0};

@@ -104,8 +104,6 @@ static void read_again(struct waiter *waiter, bool timed_out)
 void serve_read(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
-    if (!require_server(request, api))
-        return;
     uint64_t seen = 0;
     nanos wait = 0;
     struct error err;

@@ -84,8 +84,6 @@ static int decode_body(struct writing *writing, const struct type *type, struct 
 void serve_write(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
-    if (!require_server(request, api))
-        return;
     const struct writer *writer = request->route->data;
     struct writing *writing = NEW(struct writing);
     *writing = (struct writing){request, api, request_namespace(request), http_param(request, "id")};

@@ -1,0 +1,50 @@
+#include "api/places.h"
+
+#include "catalog/write.h"
+
+/* By how a route's pattern starts. The first that fits wins. */
+static const struct {
+    const char *prefix;
+    enum place place;
+} places[] = {
+    {"/v1/agent/members", PLACE_SERVER},
+    {"/v1/agent/", PLACE_HERE},
+    {"/v1/allocation/:id/checks", PLACE_NODE},
+    {"/v1/client/", PLACE_NODE},
+    {"/v1/jobs/parse", PLACE_HERE},
+    {"/v1/metrics", PLACE_HERE},
+    {"/v1/regions", PLACE_HERE},
+    {"/v1/service", PLACE_HERE}, /* From the catalog's replica, so that discovery outlasts the servers. */
+    {"/v1/status/", PLACE_SERVER},
+    {"/v1/validate/", PLACE_HERE},
+    {"/v1/", PLACE_LEADER},
+    {"/cluster/", PLACE_LEADER},
+};
+
+static bool is_cluster_call(const struct http_request *request)
+{
+    return text_starts_with(request->route->pattern, "/cluster/");
+}
+
+enum place place_of(const struct http_request *request)
+{
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        if (!text_starts_with(request->route->pattern, places[i].prefix))
+            continue;
+        bool may_be_stale = request->method == METHOD_GET && http_query_flag(request, "stale");
+        return places[i].place == PLACE_LEADER && may_be_stale ? PLACE_SERVER : places[i].place;
+    }
+    return PLACE_HERE;
+}
+
+bool is_repeatable(const struct http_request *request)
+{
+    if (is_cluster_call(request))
+        return !text_equal(request->route->pattern, CLUSTER_CATALOG_WRITE_PATH);
+    return request->method == METHOD_GET && !http_header(request, "Upgrade");
+}
+
+bool may_block(const struct http_request *request)
+{
+    return is_cluster_call(request) || http_query(request, "index");
+}
