@@ -20,9 +20,9 @@ from runner import Comparison, cpu_seconds, memory_megabytes
 SERVICES = 100
 INSTANCES_EACH = 10
 WATCHERS = 1000
-CHANGES = 5
+CHANGES = 3
 CLIENTS = 8
-LOAD_SECONDS = 3
+LOAD_SECONDS = 2
 
 
 @dataclass

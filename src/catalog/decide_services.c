@@ -73,6 +73,8 @@ static int place_check(struct batch *batch, const char *node_id, const char *ser
 {
     if (text_is_empty(given->id))
         return error_of_kind(err, ERROR_INVALID, "Missing check ID");
+    if (given->definition.kind == HEALTH_KIND_SCRIPT)
+        return error_of_kind(err, ERROR_INVALID, "only a job can have a script check");
     struct found_check old = catalog_find_check(batch->base, node_id, given->id);
     if (require_changeable(old, given->id, err) < 0)
         return -1;
@@ -283,8 +285,10 @@ int decide_register_on_node(struct decision *decision, const struct catalog_writ
         if (!text_is_empty(placed->service_id) && !entry)
             return error_set(err, "failed inserting check: Missing service registration on node \"%s\"",
                              write->node.name);
+        struct health_check check = placed->check;
+        check.definition = (struct health_definition){0}; /* No agent can make another one probe. */
         if (require_outside(entry, err) < 0 ||
-            place_check(batch, node_id, placed->service_id, &placed->check, false, err) < 0)
+            place_check(batch, node_id, placed->service_id, &check, false, err) < 0)
             return -1;
     }
     return 0;

@@ -32,6 +32,7 @@ struct outside_check {
     char *output;
     nanos reported_at;
     struct catalog_call *call;
+    bool is_outdated; /* Its result or its listing has changed since that call began. */
     struct timer retry;
     unsigned failures;
 };
@@ -69,12 +70,14 @@ static void on_answered(void *context, UNUSED const struct catalog_result *resul
         return;
     }
     check->failures = 0;
-    report(check);
+    if (check->is_outdated)
+        report(check);
 }
 
 static void report(struct outside_check *check)
 {
     bool is_shown = check->status == check->listed.status && text_equal(check->output, check->listed.output);
+    check->is_outdated = check->call != NULL;
     if (!check->has_result || is_shown || check->is_gone || check->call || timer_is_set(&check->retry))
         return;
     struct catalog_write write = {

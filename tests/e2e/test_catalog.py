@@ -308,3 +308,18 @@ def test_a_lost_node_fails_its_services_and_sessions(muster):
     assert "failed" in consul_cli("members").splitlines()[2]
     node.restart(wait=False)
     catalog.wait_for_instances("web", 1)
+
+
+def test_others_may_set_the_tags_of_a_job_that_allows_it(muster, catalog, app):
+    def job(version):
+        settings = f'["v1"]\n enable_tag_override = true\n meta {{\n version = "{version}"\n }}'
+        return web_job(app, count=1, tags=settings)
+
+    muster.run(job("1"))
+    catalog.wait_for_instances("web", 1)
+    (service,) = catalog.api.get("/v1/catalog/node/muster?filter=Service==web")["Services"].values()
+    edited = {"Node": "muster", "SkipNodeUpdate": True, "Service": service | {"Tags": ["primary"]}}
+    catalog.api.put("/v1/catalog/register", edited)
+    muster.run(job("2"))
+    wait_for(lambda: catalog.instances("web")[0]["Service"]["Meta"]["version"] == "2")
+    assert catalog.instances("web")[0]["Service"]["Tags"] == ["primary"]

@@ -183,3 +183,13 @@ def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     muster.wait_for_allocations("job", status="complete")
     wait_for(lambda: not docker.containers(running=False), "the containers to go")
     assert traces(muster) == []
+
+
+def test_a_bridged_task_reaches_the_built_in_dns(muster):
+    muster.start()
+    script = (
+        "dig +short @172.26.80.1 -p 8600 muster.node.consul; dig +short +tcp @172.26.80.1 -p 8600 consul SOA"
+    )
+    muster.run(job(network(), task("ask", shell(script)), kind="batch"))
+    (allocation,) = muster.wait_for_allocations("job", status="complete")
+    assert muster.task_log(allocation, "ask").startswith("127.0.0.1\nns.consul. ")
