@@ -42,8 +42,7 @@ bool template_mentions(const struct template *template, const char *function);
 
 enum query_source {
     QUERY_CONSUL,    /* `subject` is a path and query of Consul's HTTP API. */
-    QUERY_SERVICE,   /* A name. Answered as /v1/service/:name?all=true is. */
-    QUERY_SERVICES,  /* No subject. Answered as /v1/services is. */
+    QUERY_SERVICES,  /* The same of Nomad's, under /v1/service, without a namespace. */
     QUERY_VARIABLE,  /* A path. Answered as /v1/var/:path is. */
     QUERY_VARIABLES, /* A prefix. Answered as /v1/vars is. */
     QUERY_FILE,      /* A path. Answered with the file's bytes. */
