@@ -80,6 +80,11 @@ static int open_server(struct agent_parts *parts, struct error *err)
     return 0;
 }
 
+static char *own_address(const struct ip *bound, int64_t port)
+{
+    return host_port_join(ip_is_any(bound) ? "127.0.0.1" : ip_text(bound).text, port);
+}
+
 static void list_servers(const struct agent_config *config, struct strlist *addresses)
 {
     if (!config->server.enabled) {
@@ -88,8 +93,7 @@ static void list_servers(const struct agent_config *config, struct strlist *addr
         strlist_add_all(addresses, &config->client.server_join.retry_join);
         return;
     }
-    const char *own = ip_is_any(&config->rpc_ip) ? "127.0.0.1" : NULL;
-    vec_push(addresses, host_port_join(text_or(own, ip_text(&config->rpc_ip).text), config->ports.rpc));
+    vec_push(addresses, own_address(&config->rpc_ip, config->ports.rpc));
 }
 
 static void open_link(struct agent_parts *parts)
@@ -112,6 +116,8 @@ static void on_node_ready(void *context)
 static int open_node(struct agent_parts *parts, struct error *err)
 {
     const struct agent_config *config = parts->config;
+    if (config->catalog.http_port)
+        parts->catalog_address = own_address(&config->http_ip, config->catalog.http_port);
     struct node_options options = {
         .config = &config->client,
         .data_dir = parts->data_dir.path,
@@ -126,6 +132,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .consul = parts->consul,
         .consul_config = config->consul,
         .catalog = catalog_part_client(parts->catalog),
+        .catalog_address = parts->catalog_address,
         .ready = on_node_ready,
         .context = parts,
     };
@@ -216,6 +223,7 @@ void agent_parts_close(struct agent_parts *parts)
     node_runtime_free(parts->node);
     catalog_part_close(parts->catalog);
     guard_free(parts->guard);
+    free(parts->catalog_address);
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);

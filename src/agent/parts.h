@@ -30,6 +30,7 @@ struct agent_parts {
     struct variable_routes variable_routes;
 
     struct catalog_part *catalog;
+    char *catalog_address;
     struct http_client *consul;
     struct server_link *servers;
     struct node_runtime *node;

@@ -75,6 +75,8 @@ struct connect {
 /* Before the service's name: a task's `kind`. */
 #define CONNECT_PROXY_KIND "connect-proxy:"
 #define CONNECT_NATIVE_KIND "connect-native:"
+/* In alloc/tmp: how a native task in a group with its own network reaches Consul. */
+#define CONNECT_NATIVE_SOCKET "consul_http.sock"
 
 extern const struct type type_connect, type_sidecar_service, type_sidecar_proxy, type_upstream,
     type_expose_path, type_sidecar_task;

@@ -25,6 +25,11 @@ static const struct feature {
     {"devices", NOT_PLANNED, &type_resources, "Devices"},
     {"Connect gateways", NOT_PLANNED, &type_connect, "Gateway"},
     {"Consul Enterprise namespaces", NOT_PLANNED, &type_group_consul, "Namespace", "!default"},
+    {"upstreams in a Consul Enterprise namespace", NOT_PLANNED, &type_upstream, "DestinationNamespace",
+     "!default"},
+    {"upstreams in a peered cluster", NOT_PLANNED, &type_upstream, "DestinationPeer"},
+    {"upstreams that are prepared queries", NOT_PLANNED, &type_upstream, "DestinationType", "!service"},
+    {"upstreams on a unix socket", NOT_PLANNED, &type_upstream, "LocalBindSocketPath"},
     {"multiregion jobs", NOT_PLANNED, &type_job, "Multiregion"},
 
     {"Vault", NOT_YET, &type_task, "Vault"},
@@ -34,10 +39,6 @@ static const struct feature {
     {"templates", NOT_YET, &type_task, "Templates"},
 
     {"artifacts", NOT_YET, &type_task, "Artifacts"},
-
-    {"Connect sidecars", NOT_YET, &type_connect, "SidecarService"},
-
-    {"Connect native services", NOT_YET, &type_connect, "Native"},
 
     {"max_client_disconnect", NOT_YET, &type_task_group, "MaxClientDisconnect"},
 

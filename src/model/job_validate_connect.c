@@ -26,10 +26,28 @@ static const struct upstream *find_earlier_listener(const struct task_group *gro
     return NULL;
 }
 
+static void warn_of_envoy_settings(const struct validator *v, const struct value *config, bool is_proxys)
+{
+    AUTO(strlist_clear) struct strlist names = {0};
+    if (config->kind == VALUE_OBJECT)
+        vec_each (member, &config->object)
+            if (!is_proxys || (!text_equal(member->key, "envoy_prometheus_bind_addr") &&
+                               !text_equal(member->key, "bind_address")))
+                strlist_add(&names, member->key);
+    AUTO(free_text) char *joined = strlist_join(&names, ", ");
+    if (names.len)
+        validator_warn(v, config, "the sidecar is muster's own TCP proxy, on which these have no effect: %s",
+                       joined);
+}
+
 static void validate_proxy(const struct validator *v, const struct sidecar_proxy *proxy)
 {
     require_range(v, &proxy->local_service_port, "local_service_port", 0, UINT16_MAX);
+    warn_of_envoy_settings(v, &proxy->config, true);
     vec_each (upstream, &proxy->upstreams) {
+        warn_of_envoy_settings(v, &upstream->config, false);
+        if (upstream->mesh_gateway && !text_equal(text_or(upstream->mesh_gateway->mode, "none"), "none"))
+            validator_refuse(v, upstream->mesh_gateway, "muster does not support Connect gateways");
         require_text(v, &upstream->destination_name, "an upstream's destination_name");
         require_range(v, &upstream->local_bind_port, "local_bind_port",
                       text_is_empty(upstream->local_bind_socket_path) ? 1 : 0, UINT16_MAX);

@@ -122,23 +122,7 @@ static void refuse_if_consul_only(const struct validator *v, bool used, const vo
 
 static void validate_nomad_check(const struct validator *v, const struct service_check *check)
 {
-    enum service_check_kind kind = service_check_kind(check);
-    const struct check_restart *restart = check->check_restart;
-    refuse_if_consul_only(v, kind == SERVICE_CHECK_SCRIPT || kind == SERVICE_CHECK_GRPC, &check->type,
-                          "a script or grpc check");
-    refuse_if_consul_only(v, check->on_update == ON_UPDATE_IGNORE_WARNINGS, &check->on_update,
-                          "on_update = \"ignore_warnings\"");
-    refuse_if_consul_only(v, restart && restart->ignore_warnings, restart ? &restart->ignore_warnings : NULL,
-                          "ignore_warnings");
-    refuse_if_consul_only(v, check->address_mode == ADDRESS_MODE_DRIVER, &check->address_mode,
-                          "a check's address_mode = \"driver\"");
-    refuse_if_consul_only(v, check->success_before_passing, &check->success_before_passing,
-                          "success_before_passing");
-    refuse_if_consul_only(v, check->failures_before_critical, &check->failures_before_critical,
-                          "failures_before_critical");
-    refuse_if_consul_only(v, !text_is_empty(check->tls_server_name), &check->tls_server_name,
-                          "tls_server_name");
-    if (kind == SERVICE_CHECK_HTTP)
+    if (service_check_kind(check) == SERVICE_CHECK_HTTP)
         require_choice(
             v, &check->method, "method",
             CHOICES("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"));

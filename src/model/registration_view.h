@@ -23,6 +23,7 @@ struct allocation_view {
     bool network_ready;                  /* The group's services are wanted from here on. */
     bool withdrawn;                      /* The group's services go, whatever its tasks do. */
     const char *address;                 /* Inside its network namespace, or NULL without one. */
+    const char *directory;               /* On the host. It exists once the network is ready. */
     VEC(struct task_view) tasks;         /* One for each task of the group. */
 
     /* Builds a task's environment, or with NULL the group's. Called only for one that has services. */

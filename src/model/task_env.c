@@ -149,6 +149,10 @@ struct task_env task_env_build(const struct task_env_input *input)
         add_port(&env.variables, port, task);
     vec_each (service, &group->services)
         add_upstreams(&env.variables, service);
+    if (task && input->alloc_dir && text_starts_with(task->kind, CONNECT_NATIVE_KIND) &&
+        group_network_mode(group) != NETWORK_HOST)
+        strmap_setf(&env.variables, "CONSUL_HTTP_ADDR", "unix://%s/tmp/" CONNECT_NATIVE_SOCKET,
+                    input->alloc_dir);
 
     add_meta(&env, allocation->job, group, task);
     if (task)

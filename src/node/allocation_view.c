@@ -54,6 +54,7 @@ void allocation_view_show(struct allocation_runner *runner)
         .network_ready = state->machine.is_set_up,
         .withdrawn = allocation_machine_is_withdrawn(&state->machine),
         .address = state->report.network_status ? state->report.network_status->address : NULL,
+        .directory = runner->directory,
         .environment = environment,
         .context = runner,
     };

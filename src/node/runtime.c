@@ -345,7 +345,8 @@ void node_runtime_start(struct node_runtime *runtime)
     struct node_context *node = &runtime->node;
     const struct node_options *options = &node->options;
     node->services = services_new(&(struct services_options){node->self->id, node->store, options->servers,
-                                                             options->consul, options->consul_config});
+                                                             options->consul, options->consul_config,
+                                                             options->catalog, options->catalog_address});
     node->session = session_new(options->servers, node->self, &hooks, runtime);
     node->holds_set_up = true;
     timer_set_after(&runtime->hold, SET_UP_HOLD_LIMIT, release_set_ups);

@@ -29,6 +29,7 @@ struct node_options {
     const struct consul_config *consul_config;
     /* The built-in catalog, in any mode: Consul's API, and Nomad's /v1/services and /v1/service. */
     struct http_client *catalog;
+    const char *catalog_address; /* Its public HTTP port, for Connect native tasks; or NULL. */
 
     /* Called once, when the stored allocations are restored and a server has accepted the node. */
     void (*ready)(void *context);

@@ -1,42 +1,23 @@
 /* Exposed HTTP/1 paths: each request is passed on only if it is for one of them. */
-#include "net/http_client.h"
+#include "net/http_forward.h"
 #include "proxy/path_filter.h"
 #include "proxy/sidecar.h"
 
 #include <string.h>
 
-#define REPLY_MAX_BYTES ((size_t)16 * 1024 * 1024)
-
 struct passage {
-    struct http_request *request;
     struct http_client *client;
     struct traffic *traffic;
 };
 
-static void passage_free(void *context)
+static void on_ended(void *context, const struct http_response *response)
 {
     struct passage *passage = context;
+    ++*(response ? &passage->traffic->carried : &passage->traffic->failed);
+    passage->traffic->bytes_out += response ? response->body.len : 0;
     passage->traffic->open--;
     http_client_free(passage->client);
     free(passage);
-}
-
-static void on_reply(struct http_response *response, const struct net_failure *failure, void *context)
-{
-    struct passage *passage = context;
-    if (failure) {
-        passage->traffic->failed++;
-        http_reply_text(passage->request, 503, "%s", failure->error.message);
-    } else {
-        passage->traffic->carried++;
-        passage->traffic->bytes_out += response->body.len;
-        vec_each (header, &response->headers)
-            if (http_header_is_end_to_end(header->name) && !text_equal_nocase(header->name, "Content-Type"))
-                http_set_header(passage->request, header->name, header->value);
-        http_reply(passage->request, response->status, http_headers_get(&response->headers, "Content-Type"),
-                   response->body.data, response->body.len);
-    }
-    passage_free(passage);
 }
 
 static void pass_on(struct http_request *request, void *context)
@@ -57,23 +38,12 @@ static void pass_on(struct http_request *request, void *context)
         http_reply_error(request, &err);
         return;
     }
-    AUTO(http_pairs_clear) struct http_pairs headers = {0};
-    vec_each (header, &request->headers)
-        if (http_header_is_end_to_end(header->name) || text_equal_nocase(header->name, "Host"))
-            http_pairs_add(&headers, header->name, header->value);
-
     struct passage *passage = NEW(struct passage);
-    *passage = (struct passage){request, client, &lane->traffic};
+    *passage = (struct passage){client, &lane->traffic};
     lane->traffic.open++;
     lane->traffic.bytes_in += request->body.len;
-    struct http_call_options options = {.method = request->method_name,
-                                        .target = request->target,
-                                        .headers = &headers,
-                                        .body = request->body.data,
-                                        .body_len = request->body.len,
-                                        .max_body_bytes = REPLY_MAX_BYTES};
-    http_call_start(client, &options, on_reply, passage);
-    http_hold(request, passage_free, passage);
+    http_forward(request, &(struct http_forwarding){client, .keeps_host = true, .ended = on_ended,
+                                                    .context = passage});
 }
 
 const struct route exposed_routes[] = {

@@ -23,6 +23,7 @@ enum {
 };
 
 static struct {
+    const char *directory, *task;
     int fd;
     struct fd_watch watch;
     struct timer retry;
@@ -65,9 +66,8 @@ static void on_feed(UNUSED struct fd_watch *watch, UNUSED unsigned events)
 /* The socket's whole path may be too long for an address, so it is reached through its folder. */
 static int open_feed(void)
 {
-    AUTO(free_text) char *top = text_format("%s/..", getenv("NOMAD_ALLOC_DIR"));
-    AUTO(free_text) char *name = mesh_feed_socket_name(getenv("NOMAD_TASK_NAME"));
-    AUTO(close_fd) int folder = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO(free_text) char *name = mesh_feed_socket_name(feed.task);
+    AUTO(close_fd) int folder = open(feed.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO(close_fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name);
@@ -93,11 +93,14 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && text_equal(argv[1], "--version"))
         return puts("muster-proxy " MUSTER_VERSION) < 0;
-    if (argc > 1 || text_is_empty(getenv("NOMAD_ALLOC_DIR"))) {
-        fputs("muster-proxy is the Connect sidecar that `muster agent` starts. It takes no arguments.\n",
+    if (argc != 3) {
+        fputs("Usage: muster-proxy ALLOCATION_DIRECTORY TASK\nIt is the Connect sidecar that `muster agent` "
+              "starts.\n",
               stderr);
         return 2;
     }
+    feed.directory = argv[1];
+    feed.task = argv[2];
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -70,6 +70,8 @@ static int on_new_session(SSL *ssl, SSL_SESSION *session)
 static SSL_CTX *context_new(void)
 {
     static const unsigned char session_context[] = "connect";
+    /* One proxy runs for each service, and these texts would be a twentieth of its memory. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_LOAD_SSL_STRINGS, NULL);
     SSL_CTX *context = SSL_CTX_new(TLS_method());
     if (!context)
         return NULL;
@@ -77,6 +79,8 @@ static SSL_CTX *context_new(void)
     SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
     SSL_CTX_set_ciphersuites(context,
                              "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384");
+    /* Some hosts prefer P-384, which costs OpenSSL 3.0 ten times the rest of a connection. */
+    SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384");
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_read_ahead(context, 1);

@@ -172,6 +172,8 @@ bool node_suits_group(struct matcher *matcher, const struct node *node, const st
     if (!meets_constraints(matcher, node, &job->constraints, reason))
         return false;
     vec_each (task, &group->tasks) {
+        if (text_equal(task->driver, CONNECT_PROXY_DRIVER))
+            continue; /* It comes with muster. */
         const struct node_driver *driver = map_find(&node->drivers, task->driver);
         if (!driver || !driver->detected || !driver->healthy)
             return rule_out(reason, "missing drivers");

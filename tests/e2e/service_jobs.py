@@ -1,6 +1,11 @@
 """Pieces of the jobs that the tests of services run, and what they expect of a registry."""
 
-from harness import stays
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+from harness import Unavailable, stays
 
 PORT = "${NOMAD_PORT_http}"
 NETWORK = 'network {\n  port "http" {}\n}\n'
@@ -12,7 +17,8 @@ def block(header, *parts):
 
 def job(name, *group_parts, count=1):
     """One group, which is updated without a deployment."""
-    group = block('group "main"', f"count = {count}", block("update", "max_parallel = 0"), *group_parts)
+    policies = block("update", "max_parallel = 0"), block("migrate", 'min_healthy_time = "100ms"')
+    group = block('group "main"', f"count = {count}", *policies, *group_parts)
     return block(f'job "{name}"', group)
 
 
@@ -79,3 +85,14 @@ def assert_never_left(watcher, since=0):
     answers = watcher.answers[since:]
     assert answers[0].ids
     assert [answer.ids for answer in answers] == [answers[0].ids] * len(answers)
+
+
+def command(program, *arguments):
+    settings = f'command = "{program}"', f"args = {json.dumps([str(each) for each in arguments])}"
+    return 'driver = "raw_exec"\n' + block("config", *settings)
+
+
+def grpc_server(*arguments):
+    if not importlib.util.find_spec("grpc"):
+        raise Unavailable("python3-grpcio is not installed")
+    return command(sys.executable, Path(__file__).with_name("grpc_health.py"), *arguments)

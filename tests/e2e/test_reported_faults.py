@@ -241,13 +241,15 @@ def test_an_entry_that_is_removed_edited_or_lost_is_repaired(muster, consul, pro
         "lost in a restart": consul.restart,
     }
     for name, harm in harms.items():
+        # Consul is read more often while an allocation's health is awaited, which would make this too easy.
+        proxy.wait_for_syncs(1)
+        wait_for(lambda: time.monotonic() - proxy.requests[-1].time > 0.5, "the agent to come to rest")
         proxy.clear()
         harm()
         harmed_at = time.monotonic()
         wait_for(lambda: consul.services()[service_id] == right and check_id in consul.checks(), name)
         assert proxy.registrations[-1].time - harmed_at < 5, name
         assert proxy.removals == []
-        proxy.wait_for_syncs(1)
 
     consul.wait_for_instances("web")
     assert_no_writes(proxy, syncs=2)

@@ -148,6 +148,18 @@ static int decode_config(const struct run_request *request, struct process_confi
     return config->command ? 0 : -1;
 }
 
+/* The proxy runs on the host even where raw_exec is off, so no job may give it a variable such as LD_PRELOAD,
+ * or point it at another allocation's certificate. */
+static void plan_proxy(const struct run_request *request, struct keeper_launch *launch)
+{
+    strlist_add(&launch->argv, request->alloc_dir);
+    strlist_add(&launch->argv, request->id.task);
+    static const char *const kept[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS"};
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        if (getenv(kept[i]))
+            vec_push(&launch->env, text_format("%s=%s", kept[i], getenv(kept[i])));
+}
+
 int process_launch_plan(const struct run_request *request, struct keeper_launch *launch, struct error *err)
 {
     AUTO(clear_process_config) struct process_config config = {0};
@@ -157,8 +169,12 @@ int process_launch_plan(const struct run_request *request, struct keeper_launch 
         return error_of_kind(err, ERROR_INVALID, "work_dir \"%s\" must be an absolute path", config.work_dir);
 
     strlist_add(&launch->argv, config.command);
-    strlist_add_all(&launch->argv, &config.args);
-    environment_to_list(request->env, &launch->env);
+    if (text_equal(request->driver, "muster-proxy")) {
+        plan_proxy(request, launch);
+    } else {
+        strlist_add_all(&launch->argv, &config.args);
+        environment_to_list(request->env, &launch->env);
+    }
     if (check_size(launch, err) < 0)
         return -1;
     launch->user = text_dup(request->user);

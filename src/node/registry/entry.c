@@ -204,11 +204,12 @@ void entry_update(struct service_entry *entry, struct wanted_entry *wanted)
         entry_add(handle, wanted);
         return;
     }
-    AUTO(wanted_entry_clear) struct wanted_entry before = entry->wanted;
+    struct wanted_entry before = entry->wanted;
     entry->wanted = *wanted;
     *wanted = (struct wanted_entry){0};
     entry_checks_bind(entry, false, NULL);
     reconciler_want(registry_steer(entry->registry), &entry->wanted.registration, entry, NULL);
+    wanted_entry_clear(&before);
 }
 
 void entry_follow_choice(struct service_entry *entry)

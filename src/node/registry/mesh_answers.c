@@ -82,25 +82,12 @@ void mesh_read_instances(const struct buf *answer, struct mesh_instances *out)
     }
 }
 
-char *mesh_default_question(const struct buf *roots, const char *service)
-{
-    AUTO(value_clear) struct value authority = parse(roots);
-    AUTO(free_text)
-    char *nobody = text_format("spiffe://%s/ns/default/dc/any/svc/muster--no-such-service",
-                               text_or(value_get_string(&authority, "TrustDomain"), "any.consul"));
-    AUTO(value_clear) struct value question = {0};
-    value_set(&question, "Target", value_of_string(service));
-    value_set(&question, "ClientCertURI", value_of_string(nobody));
-    return json_encode_text(&type_value, &question, 0);
-}
-
-bool mesh_read_default(const struct buf *answer, bool *allows)
+bool mesh_read_verdict(const struct buf *answer, bool *allows)
 {
     AUTO(value_clear) struct value verdict = parse(answer);
-    const struct value *authorized = value_get(&verdict, "Authorized");
-    if (!authorized || authorized->kind != VALUE_BOOL ||
-        text_starts_with(value_get_string(&verdict, "Reason"), "Matched"))
+    const struct value *allowed = value_get(&verdict, "Allowed");
+    if (!allowed || allowed->kind != VALUE_BOOL)
         return false;
-    *allows = authorized->boolean;
+    *allows = allowed->boolean;
     return true;
 }

@@ -10,8 +10,5 @@ void mesh_read_identity(const struct buf *roots, const struct buf *leaf, struct 
 bool mesh_read_intentions(const struct buf *answer, const char *service, struct mesh_intentions *out);
 /* From health/connect. */
 void mesh_read_instances(const struct buf *answer, struct mesh_instances *out);
-
-/* Consul tells its default only by applying it. The first makes a body for agent/connect/authorize that
- * no intention should match; the second reads the reply, and is false if one did. */
-char *mesh_default_question(const struct buf *roots, const char *service);
-bool mesh_read_default(const struct buf *answer, bool *allows);
+/* From connect/intentions/check. False when it cannot be read. */
+bool mesh_read_verdict(const struct buf *answer, bool *allows);

@@ -32,6 +32,7 @@ static void handle_free(struct allocation_services *handle)
 {
     list_each (entry, &handle->entries, struct service_entry, link)
         entry_free(entry);
+    mesh_leave(handle);
     dict_remove(&handle->services->handles, handle->allocation_id);
     defer_cancel(&handle->hooks_turn);
     vec_each (event, &handle->events) {
@@ -189,6 +190,7 @@ void services_show(struct allocation_services *handle, const struct allocation_v
     AUTO(wanted_entries_clear) struct wanted_entries wanted = {0};
     registration_derive(view, &wanted);
     report_problems(handle, &wanted);
+    mesh_follow(handle, view);
 
     list_each (entry, &handle->entries, struct service_entry, link)
         if (!is_wanted(&wanted, entry->wanted.registration.id))

@@ -29,6 +29,8 @@ struct services_options {
     struct server_link *servers;
     struct http_client *consul; /* From consul_client_new. Not called unless Consul is chosen. */
     const struct consul_config *consul_config;
+    struct http_client *catalog; /* The built-in catalog's Consul API, for sidecars. */
+    const char *catalog_address; /* Where tasks may reach that API; NULL if it has no port. */
 };
 
 struct node_services *services_new(const struct services_options *options);

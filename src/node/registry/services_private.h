@@ -42,6 +42,8 @@ struct allocation_services {
     struct strlist problems;
     bool is_awaited;
     bool knows_of_outage;
+    MAP(struct sidecar_feed *) feeds; /* By task. */
+    struct native_door *native_door;
 
     /* Hooks run from here, one in each turn of the loop, since any of them may free the handle. */
     struct deferred hooks_turn;
@@ -85,6 +87,11 @@ struct entry_check {
 
 void handle_changed(struct allocation_services *handle);
 void handle_add_event(struct allocation_services *handle, const char *task, const char *message);
+
+/* ---- mesh.c ---- */
+
+void mesh_follow(struct allocation_services *handle, const struct allocation_view *view);
+void mesh_leave(struct allocation_services *handle);
 
 /* ---- entry.c ---- */
 

@@ -9,9 +9,7 @@
 #include "node/registry/mesh_answers.h"
 #include "node/registry/task_socket.h"
 
-#include <string.h>
-
-#define DEFAULT_RETRY (250 * MILLISECOND)
+#define DEFAULT_RETRY SECOND
 #define DEFAULT_REFRESH MINUTE
 
 enum {
@@ -63,7 +61,7 @@ static const struct buf *answer_of(const struct sidecar_feed *feed, size_t sourc
     return consul_watch_answer(&feed->sources.items[source]->watch);
 }
 
-/* ---- The default of the intentions ---- */
+/* ---- The default of the intentions, which Consul tells only by applying it to a stranger ---- */
 
 static void ask_default(struct timer *timer);
 
@@ -74,14 +72,9 @@ static void on_default(struct http_response *response, const struct net_failure 
     struct error err;
     if (!failure && http_response_check(response, &err) < 0)
         complain(feed, "the default of its intentions", err.message);
-    bool is_answer = !failure && mesh_read_default(&response->body, &feed->default_allows);
-    bool is_near = !failure && response->status == 200; /* Consul's cache has yet to drop a wildcard. */
+    bool is_answer = !failure && mesh_read_verdict(&response->body, &feed->default_allows);
     feed->knows_default |= is_answer;
-    timer_set_after(&feed->default_timer,
-                    is_answer ? DEFAULT_REFRESH
-                    : is_near ? DEFAULT_RETRY
-                              : 2 * SECOND,
-                    ask_default);
+    timer_set_after(&feed->default_timer, is_answer ? DEFAULT_REFRESH : DEFAULT_RETRY, ask_default);
     if (is_answer)
         defer(&feed->update, on_update);
 }
@@ -89,13 +82,11 @@ static void on_default(struct http_response *response, const struct net_failure 
 static void ask_default(struct timer *timer)
 {
     struct sidecar_feed *feed = CONTAINER_OF(timer, struct sidecar_feed, default_timer);
-    AUTO(free_text)
-    char *question = mesh_default_question(answer_of(feed, WATCH_ROOTS), feed->declared.service);
-    struct http_call_options options = {.method = "POST",
-                                        .target = "/v1/agent/connect/authorize",
-                                        .body = question,
-                                        .body_len = strlen(question),
-                                        .idempotent = true};
+    AUTO(buf_clear) struct buf target = {0};
+    buf_add_text(&target, "/v1/connect/intentions/check");
+    http_add_query(&target, "source", "muster--no-such-service");
+    http_add_query(&target, "destination", feed->declared.service);
+    struct http_call_options options = {.target = buf_text(&target)};
     feed->default_call = http_call_start(feed->client, &options, on_default, feed);
 }
 

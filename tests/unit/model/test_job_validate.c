@@ -138,8 +138,6 @@ TEST(services_and_checks_follow_nomads_rules)
         {.group = PORT "service {;port = 'http';check {;type = 'tcp';interval = @10;timeout = '1s';};}",
          .message = "counts nanoseconds"},
         {.group = "service {;@check {;type = 'script';command = 'c';" TIMES "};}", .message = "set task"},
-        {.group = "service {;provider = 'nomad';check {;type = @'script';" TIMES "};}",
-         .message = "needs provider = \"consul\""},
         {.group = "service {;connect {;@sidecar_service {};};}",
          .message = "needs a group network with mode = \"bridge\""});
 }
