@@ -182,6 +182,7 @@ static void start_forwarding(struct agent_parts *parts)
         .tunnels = &parts->tunnels,
         .node = parts->node,
         .servers = parts->servers,
+        .api = &parts->api,
         .tls = parts->tls.rpc_client,
     });
 }

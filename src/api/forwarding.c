@@ -1,6 +1,7 @@
 #include "api/forwarding.h"
 
 #include "api/cluster/tunnels.h"
+#include "api/nomad/access.h"
 #include "api/places.h"
 #include "net/relay.h"
 #include "node/runtime.h"
@@ -224,7 +225,13 @@ static struct http_client *peer_client(struct forwarder *forwarder, const char *
 
 static void set_out(struct errand *errand, struct way way, struct error *err)
 {
-    struct tunnels *tunnels = errand->forwarder->options.tunnels;
+    const struct forwarder *forwarder = errand->forwarder;
+    if (errand->place == PLACE_NODE && forwarder->store && store_is_leading(forwarder->store) &&
+        !nomad_authorize(errand->request, forwarder->options.api)) {
+        errand_free(errand);
+        return;
+    }
+    struct tunnels *tunnels = forwarder->options.tunnels;
     struct http_client *client = NULL;
     if (way.kind == WAY_TUNNEL)
         client = errand->tunnel = tunnels_take(tunnels, way.to);

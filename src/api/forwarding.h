@@ -2,6 +2,7 @@
  *
  * A node sends on to a server, a server to the leader, and the leader to a node; always through `rpc` ports.
  * The caller's headers travel as they came, so the agent that answers is the one that judges its token.
+ * The leader judges it too before it sends it to a node, which may have been given no `acl` block.
  * A request waits a few seconds for an election, and follows the leadership if that is safe. */
 #pragma once
 
@@ -17,6 +18,7 @@ struct forwarder_options {
     struct tunnels *tunnels;
     struct node_runtime *node;
     struct server_link *servers;
+    const struct nomad_api *api;
     struct tls *tls; /* For dialling `rpc` ports. */
 };
 

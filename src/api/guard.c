@@ -197,6 +197,10 @@ bool guard_admit(struct guard *guard, struct http_request *request, guard_rule *
 {
     if (!guard)
         return true;
+    if (guard->store && !store_is_loaded(guard->store)) {
+        http_reply_text(request, 503, "cannot check the ACL token: this server has not read its store yet");
+        return false;
+    }
     const char *secret = request_secret(request);
     AUTO(unref_record) struct admission *admission = record_new(&type_admission);
     *admission = (struct admission){admission->record, guard, request, rule, context};

@@ -24,7 +24,8 @@ typedef bool guard_rule(const struct http_request *request, const struct rights 
                         struct error *refusal);
 
 /* As a `before` hook: true to go on; otherwise it has refused, or holds the request and will proceed with it
- * by itself. An admitted request has its caller's rights as `identity`, and can be judged again. */
+ * by itself, which a server never does. An admitted request has its caller's rights as `identity`, and can be
+ * judged again. */
 bool guard_admit(struct guard *guard, struct http_request *request, guard_rule *rule, const void *context);
 
 /* The token that came with the request, or NULL. */

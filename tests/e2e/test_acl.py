@@ -19,6 +19,7 @@ from acl_setup import (
     start_node,
     start_with_acls,
 )
+from builtin_catalog import consul_cli
 from group_jobs import HTTP_PORT, block, job, shell, task
 from harness import Api, stays, wait_for
 
@@ -34,6 +35,7 @@ SELF_FILTERING = {
     NOMAD: r"GET /v1/(namespaces|acl/(policies|roles|token/self)|connect/intentions.*)",
     CONSUL: r"GET /v1/(catalog|health|agent(?!/connect/ca/leaf)|connect)/.*|POST /v1/agent/connect/authorize",
 }
+OPEN[RPC], SELF_FILTERING[RPC] = OPEN[NOMAD], SELF_FILTERING[NOMAD]
 MANAGEMENT = r"\w+ /v1/(acl|system|operator/(snapshot|raft))/?.*|(PUT|POST|DELETE) /v1/namespace.*"
 CLUSTER_RULES = "".join(
     block(name, policy="write") for name in ("node", "agent", "operator", 'node_pool "*"')
@@ -101,6 +103,7 @@ def test_every_route_refuses_no_token_a_wrong_one_and_another_namespaces(muster)
         for route in routes_of("consul")
         if re.match("/v1/(kv|connect/intentions)", route.pattern)
     ]
+    routes += [(RPC, route) for route in routes_of("nomad")]  # Where other agents pass requests on.
     guarded = [(url, route) for url, route in routes if not re.fullmatch(OPEN[url], str(route))]
     assert len(guarded) > 150
 
@@ -181,8 +184,9 @@ def test_lists_hide_and_rights_are_as_narrow_as_their_rules(muster, tmp_path):
         (NOMAD, "GET", f"/v1/node/{shown['NodeID']}/allocations"),
         (NOMAD, "POST", "/v1/search?namespace=*"),
     ]
-    of_consul = "catalog/services catalog/node/muster catalog/node-services/muster agent/services kv/?recurse kv/?keys"
-    lists += [(CONSUL, "GET", f"/v1/{path}") for path in of_consul.split()]
+    of_consul = ["catalog/services", "catalog/node/muster", "catalog/node-services/muster", "agent/services"]
+    of_consul += ["kv/?recurse", "kv/?keys"]
+    lists += [(CONSUL, "GET", f"/v1/{path}") for path in of_consul]
     for url, method, path in lists:
         query = {"Context": "all", "Prefix": ""} if method == "POST" else None
         assert "hidden" in as_holder({"SecretID": ROOT_SECRET}, url).succeed(method, path, query).text, path
@@ -239,6 +243,8 @@ def test_lists_hide_and_rights_are_as_narrow_as_their_rules(muster, tmp_path):
         ({}, f"?token={secret}"),
     ]:
         assert Api(CONSUL, headers).put(f"/v1/kv/app/new{query}", "value") is True
+    assert consul_cli("kv", "get", f"-token={secret}", "app/new") == "value\n"
+    assert muster.cli("kv", "get", "app/new", env=as_dev).stdout.strip() == "value"
     assert consul.request("DELETE", "/v1/kv/app/?recurse").status == 403
     assert consul.delete("/v1/kv/app/n?recurse") is True
 
@@ -360,6 +366,16 @@ def test_a_node_learns_tokens_from_its_servers_and_keeps_them_through_an_outage(
     muster.api.delete(f"/v1/acl/token/{revoked['AccessorID']}")
     wait_for(lambda: as_holder(revoked, node.api.url).request("GET", files).status == 403)
 
+    muster.run(
+        service_job(
+            "elsewhere", "default", block("constraint", attribute="${node.unique.name}", value="muster")
+        )
+    )
+    muster.wait_for_allocations("elsewhere")
+    leaves = as_holder(reader, catalog)
+    assert leaves.get("/v1/agent/connect/ca/leaf/web-service")["CertPEM"]
+    assert "declares" in leaves.request("GET", "/v1/agent/connect/ca/leaf/elsewhere-service").text
+
     def discovers():
         return as_holder(reader, catalog).get("/v1/health/service/web-service")
 
@@ -367,3 +383,22 @@ def test_a_node_learns_tokens_from_its_servers_and_keeps_them_through_an_outage(
     muster.kill()
     stays(discovers, 2.5, "discovery with a known token")
     assert as_holder({"SecretID": ROOT_SECRET}, catalog).request("GET", "/v1/catalog/services").status == 503
+
+
+def test_the_servers_guard_a_node_that_was_given_no_acl_block(muster):
+    start_with_acls(muster)
+    start_node()
+    muster.run(service_job("web", "default", block("constraint", attribute="${node.class}", value="second")))
+    (allocation,) = muster.wait_for_allocations("web")
+    writer = new_token(muster, "writer", block('namespace "default"', policy="write"))
+    outsider = new_token(muster, "outsider", everything_in("other"))
+    files = f"/v1/client/fs/ls/{allocation['ID']}"
+
+    assert as_holder(writer).get(files)
+    for api in (Api(NOMAD), Api(RPC), as_holder(outsider)):
+        assert api.request("GET", files).status == 403
+        assert api.request("GET", f"/v1/client/stats?node_id={allocation['NodeID']}").status == 403
+    entering = muster.cli(
+        "alloc", "exec", allocation["ID"], "true", env={"NOMAD_TOKEN": writer["SecretID"]}, check=False
+    )
+    assert "alloc-node-exec" in entering.stderr

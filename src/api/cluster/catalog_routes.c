@@ -1,5 +1,7 @@
 #include "api/cluster/catalog_routes.h"
 
+#include "state/node_services.h"
+
 struct held_poll {
     struct catalog_routes *routes;
     struct http_request *request;
@@ -68,6 +70,17 @@ static void on_write_cancelled(void *context)
     free(held);
 }
 
+/* Without ACLs, anyone may ask any agent for any service's certificate, so there is nothing to withhold. */
+static int check_leaf(const struct catalog_routes *routes, const struct catalog_write *write,
+                      struct error *err)
+{
+    if (write->operation != CATALOG_SIGN_LEAF || !routes->catalog->guard ||
+        text_equal(write->node_id, CLUSTER_SERVER_CALLER) ||
+        node_runs_service(store_durable(routes->store), write->node_id, write->id))
+        return 0;
+    return error_of_kind(err, ERROR_DENIED, "no allocation on this node declares that service");
+}
+
 static void handle_write(struct http_request *request, void *context)
 {
     const struct catalog_routes *routes = context;
@@ -77,6 +90,11 @@ static void handle_write(struct http_request *request, void *context)
     write.node_id = cluster_caller(request);
     struct held_write *held = NEW(struct held_write);
     held->request = request;
+    struct error err;
+    if (check_leaf(routes, &write, &err) < 0) {
+        on_written(held, NULL, &err);
+        return;
+    }
     held->call = catalog_submit(routes->catalog, &write, on_written, held);
     http_hold(request, on_write_cancelled, held);
 }
@@ -89,5 +107,6 @@ static const struct route table[] = {
 
 void catalog_routes_mount(struct http_server *http, struct server *server, struct catalog_routes *routes)
 {
+    routes->store = server_store(server);
     cluster_api_mount_routes(http, server, table, routes);
 }

@@ -9,6 +9,7 @@
 struct catalog_routes {
     struct catalog *catalog;
     struct catalog_feed *feed;
+    struct store *store; /* Mounting sets it. */
 };
 
 void catalog_routes_mount(struct http_server *http, struct server *server, struct catalog_routes *routes);

@@ -123,14 +123,18 @@ static const void *find_stored(const struct hearing *hearing, const struct table
 }
 
 /* A command in a task without its own file system is a command on the node. */
-static bool may_enter_task(const struct hearing *hearing, const struct allocation_runner *runner)
+static bool may_enter_task(const struct hearing *hearing, const struct allocation *allocation)
 {
-    const struct task_runner *task =
-        allocation_runner_task(runner, http_query(hearing->request, "task"), NULL);
-    return !task || driver_isolates_files(task_runner_task(task)->driver) ||
-           rights_allow(hearing->rights, RULE_NAMESPACE, runner->state->allocation->namespace,
-                        CAN_EXEC_ON_NODE) ||
-           lacks(hearing, "alloc-node-exec", ", which a task without isolation takes");
+    if (rights_allow(hearing->rights, RULE_NAMESPACE, allocation->namespace, CAN_EXEC_ON_NODE))
+        return true;
+    const char *name = http_query(hearing->request, "task");
+    const struct task_group *group = job_find_group(allocation->job, allocation->task_group);
+    if (!group)
+        return false;
+    vec_each (task, &group->tasks)
+        if (text_equal(text_or(name, task->name), task->name) && !driver_isolates_files(task->driver))
+            return lacks(hearing, "alloc-node-exec", ", which a task without isolation takes");
+    return true;
 }
 
 static bool judge_allocation(const struct hearing *hearing)
@@ -138,11 +142,11 @@ static bool judge_allocation(const struct hearing *hearing)
     const struct node_runtime *node = hearing->api->node;
     const struct allocation_runner *runner =
         node ? node_runtime_find(node, http_param(hearing->request, "id"), NULL) : NULL;
-    if (runner)
-        return allowed_in(hearing, runner->state->allocation->namespace) &&
-               (hearing->request->route->permission != MAY_EXEC || may_enter_task(hearing, runner));
-    const struct allocation *allocation = find_stored(hearing, &allocations_table);
-    return !allocation || allowed_in(hearing, allocation->namespace);
+    const struct allocation *allocation =
+        runner ? runner->state->allocation : find_stored(hearing, &allocations_table);
+    return !allocation ||
+           (allowed_in(hearing, allocation->namespace) &&
+            (hearing->request->route->permission != MAY_EXEC || may_enter_task(hearing, allocation)));
 }
 
 static bool may_mount_volumes(const struct hearing *hearing, const struct job *job)
