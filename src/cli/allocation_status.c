@@ -17,7 +17,17 @@ static void add_if_given(struct grid *grid, const char *title, const char *text)
         grid_row(grid, title, text);
 }
 
-static void print_head(const struct value *allocation)
+static void add_next_attempt(struct client *client, struct grid *grid, const struct value *allocation)
+{
+    const char *id = text_at(allocation, "FollowupEvalID");
+    AUTO(value_clear) struct value followup = {0};
+    if (*id && !*text_at(allocation, "NextAllocation") &&
+        client_get(client, &followup, "/v1/evaluation/%s", id) == 0 &&
+        text_equal(text_at(&followup, "Status"), "pending"))
+        grid_row(grid, "Reschedule Eligibility", age_cell(&followup, "WaitUntil"));
+}
+
+static void print_head(struct client *client, const struct value *allocation)
 {
     struct grid grid = {0};
     grid_row(&grid, "ID", text_at(allocation, "ID"));
@@ -42,6 +52,7 @@ static void print_head(const struct value *allocation)
     size_t attempts = items_at(allocation, "RescheduleTracker.Events")->len;
     add_if_given(&grid, "Reschedule Attempts", attempts ? int_text((int64_t)attempts).text : "");
     add_if_given(&grid, "Replacement Alloc ID", id_cell(allocation, "NextAllocation"));
+    add_next_attempt(client, &grid, allocation);
     vec_each (awaited, items_at(allocation, "WaitsFor"))
         grid_row(&grid, "Waits For Alloc ID", id_cell(awaited, ""));
     grid_print_pairs(&grid);
@@ -178,7 +189,7 @@ static void print_in_full(struct client *client, const struct value *allocation)
         client_get(client, &checks, "/v1/client/allocation/%s/checks", text_at(allocation, "ID"));
         client_get(client, &usage, "/v1/client/allocation/%s/stats", text_at(allocation, "ID"));
     }
-    print_head(allocation);
+    print_head(client, allocation);
     print_addresses(allocation);
     print_check_list(&checks);
     vec_each (task, members_at(allocation, "TaskStates")) {

@@ -37,6 +37,12 @@ static void start_line(const struct value *diff, int indent, int mark_width)
     say_in(mark.colour, "%-*s", mark_width, mark.text);
 }
 
+/* Where the members of an entry start: two columns past its own mark. */
+static int inner_indent(const struct value *diff, int indent, int mark_width)
+{
+    return indent + mark_width - (int)strlen(mark_of(diff).text) + 2;
+}
+
 static void end_line(const struct value *diff)
 {
     const struct value_items *notes = items_at(diff, "Annotations");
@@ -66,9 +72,14 @@ static void print_field(const struct value *field, int indent, int mark_width, i
     end_line(field);
 }
 
+static int width_within(const struct value *parent)
+{
+    return widest_mark(parent, (const char *[]){"Fields", "Objects", "Tasks", "TaskGroups", NULL});
+}
+
 static void print_members(const struct value *parent, int indent)
 {
-    int mark_width = widest_mark(parent, (const char *[]){"Fields", "Objects", NULL});
+    int mark_width = width_within(parent);
     size_t name_width = 0;
     vec_each (field, items_at(parent, "Fields"))
         name_width = MAX(name_width, strlen(text_at(field, "Name")));
@@ -77,7 +88,7 @@ static void print_members(const struct value *parent, int indent)
     vec_each (object, items_at(parent, "Objects")) {
         start_line(object, indent, mark_width);
         say("%s {\n", text_at(object, "Name"));
-        print_members(object, indent + 2);
+        print_members(object, inner_indent(object, indent, mark_width));
         say("%*s}\n", indent + mark_width, "");
     }
 }
@@ -96,15 +107,15 @@ static void print_group(const struct value *group, int mark_width, bool all)
         say("%s%s %s", update == updates->items ? " (" : ", ", int_cell(&update->value, ""), update->key);
     say("%s\n", updates->len ? ")" : "");
 
+    int indent = inner_indent(group, 0, mark_width), task_mark_width = width_within(group);
     if (shows_members(group, all))
-        print_members(group, 2);
-    int task_mark_width = widest_mark(group, (const char *[]){"Tasks", NULL});
+        print_members(group, indent);
     vec_each (task, items_at(group, "Tasks")) {
-        start_line(task, 2, task_mark_width);
+        start_line(task, indent, task_mark_width);
         say_in(BOLD, "Task: \"%s\"", text_at(task, "Name"));
         end_line(task);
         if (shows_members(task, all))
-            print_members(task, 4);
+            print_members(task, inner_indent(task, indent, task_mark_width));
     }
     say("\n");
 }
@@ -115,7 +126,7 @@ void print_job_diff(const struct value *diff, bool all)
     say_in(BOLD, "Job: \"%s\"\n", text_at(diff, "ID"));
     if (shows_members(diff, all))
         print_members(diff, 0);
-    int mark_width = widest_mark(diff, (const char *[]){"TaskGroups", NULL});
+    int mark_width = width_within(diff);
     vec_each (group, items_at(diff, "TaskGroups"))
         print_group(group, mark_width, all);
 }

@@ -1,10 +1,14 @@
 /* `job restart`: a job's allocations, one batch after another. */
+#include "base/clock.h"
 #include "cli/lookup.h"
 #include "cli/monitor.h"
 #include "cli/output.h"
 
 #include <string.h>
 #include <time.h>
+
+#define CHECKS_POLL (200 * MILLISECOND)
+#define DEFAULT_HEALTHY_DEADLINE (5 * MINUTE)
 
 struct restart {
     struct client *client;
@@ -77,12 +81,29 @@ static int restart_task(const struct restart *restart, const char *id, const cha
     return client_put(restart->client, &type_value, &request, NULL, "/v1/client/allocation/%s/restart", id);
 }
 
-/* Leaves the allocation as it was beforehand in `before`. */
+static void rest(nanos duration)
+{
+    nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
+}
+
+/* 0 as well when its node cannot be asked. */
+static int64_t count_passing(struct client *client, const char *id)
+{
+    AUTO(value_clear) struct value checks = {0};
+    int64_t passing = 0;
+    if (client_get(client, &checks, "/v1/client/allocation/%s/checks", id) == 0)
+        vec_each (check, members_at(&checks, ""))
+            passing += text_equal(text_at(&check->value, "Status"), "success");
+    return passing;
+}
+
+/* Leaves the allocation as it was beforehand in `before`, with the number of its passing checks. */
 static int begin(const struct restart *restart, const char *id, struct value *before)
 {
     struct client *client = restart->client;
     if (client_get(client, before, "/v1/allocation/%s", id) < 0)
         return -1;
+    value_set(before, "Passing", (struct value){.kind = VALUE_INT, .integer = count_passing(client, id)});
     say_progress(false, "%s allocation \"%s\" of group \"%s\"",
                  restart->reschedule ? "Rescheduling" : "Restarting", id_text(id).text,
                  text_at(before, "TaskGroup"));
@@ -108,7 +129,32 @@ static bool tasks_are_back(const struct restart *restart, const struct value *be
     return true;
 }
 
-/* Until it, or what replaces it, runs again: only then may the next batch go down. */
+/* A task that runs may not serve yet. The route for checks cannot block, so this polls. */
+static int await_checks(const struct restart *restart, const struct value *before, const char *id)
+{
+    struct client *client = restart->client;
+    const struct value *group =
+        item_with(value_at(&restart->job, "TaskGroups"), "Name", text_at(before, "TaskGroup"));
+    nanos patience = int_at(group, "Update.HealthyDeadline");
+    patience = patience > 0 ? patience : DEFAULT_HEALTHY_DEADLINE;
+    nanos deadline = nanos_add(clock_monotonic(), patience);
+    AUTO(value_clear) struct value now = {0};
+    for (; count_passing(client, id) < int_at(before, "Passing"); rest(CHECKS_POLL)) {
+        if (client_get(client, &now, "/v1/allocation/%s", id) < 0)
+            return -1;
+        const char *status = text_at(&now, "ClientStatus");
+        if (text_equal(status, "complete"))
+            return 0;
+        if (text_equal(status, "failed") || text_equal(status, "lost"))
+            return error_set(&client->err, "allocation \"%s\" is %s", id_text(id).text, status);
+        if (clock_monotonic() >= deadline)
+            return error_set(&client->err, "the checks of allocation \"%s\" did not pass again within %s",
+                             id_text(id).text, duration_text(patience).text);
+    }
+    return 0;
+}
+
+/* Until it, or what replaces it, serves again: only then may the next batch go down. */
 static int await_return(const struct restart *restart, const struct value *before)
 {
     struct client *client = restart->client;
@@ -127,7 +173,7 @@ static int await_return(const struct restart *restart, const struct value *befor
         } else if (is_original ? !restart->reschedule &&
                                      (text_equal(status, "complete") || tasks_are_back(restart, before, &now))
                                : !text_equal(status, "pending")) {
-            return 0;
+            return await_checks(restart, before, id);
         }
     }
 }
@@ -167,7 +213,7 @@ static bool may_go_on(const struct invocation *invocation, bool failed, nanos pa
     if (!yes && (failed || text_equal(flag_text(invocation, "batch-wait"), "ask")) &&
         !confirm("Go on with the next batch?"))
         return false;
-    nanosleep(&(struct timespec){pause / SECOND, pause % SECOND}, NULL);
+    rest(pause);
     return true;
 }
 
@@ -230,7 +276,7 @@ const struct command job_restart_commands[] = {
         .name = "job restart",
         ONE_OPERAND("JOB"),
         .summary = "Restart a job's allocations, a batch at a time",
-        .details = "Each batch runs again before the next is touched.",
+        .details = "Each batch runs, and its checks pass again, before the next is touched.",
         .example = "muster job restart -batch-size=25% -batch-wait=10s web",
         .flags = {restart_flags, verbose_flags, client_flags},
         .ask = restart_job,

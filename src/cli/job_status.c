@@ -170,6 +170,28 @@ static void print_latest_failure(const struct value *evaluations)
     }
 }
 
+static void print_next_attempts(const struct value *allocations, const struct value *evaluations)
+{
+    struct grid grid = {0};
+    AUTO(strmap_clear) struct strmap shown = {0};
+    vec_each (allocation, items_at(allocations, "")) {
+        const char *id = text_at(allocation, "FollowupEvalID"), *group = text_at(allocation, "TaskGroup");
+        if (!*id || *text_at(allocation, "NextAllocation") || strmap_get(&shown, group))
+            continue;
+        const struct value *followup = item_with(evaluations, "ID", id);
+        if (!text_equal(text_at(followup, "Status"), "pending"))
+            continue;
+        if (shown.len == 0)
+            grid_row(&grid, "Task Group", "Eval ID", "Eval Time");
+        strmap_set(&shown, group, id);
+        grid_row(&grid, group, id_cell(followup, "ID"), age_cell(followup, "WaitUntil"));
+    }
+    if (shown.len == 0)
+        return;
+    say_heading("Future Rescheduling Attempts");
+    grid_print(&grid);
+}
+
 static void print_latest_deployment(const struct value *deployment)
 {
     if (deployment->kind == VALUE_NULL)
@@ -199,6 +221,7 @@ static int print_work(struct client *client, const char *id, const struct value 
     if (output_is_verbose() || flag_is_on(client->invocation, "evals"))
         print_evaluations(&evaluations);
     print_latest_failure(&evaluations);
+    print_next_attempts(&allocations, &evaluations);
     print_latest_deployment(&deployment);
     say_heading("Allocations");
     print_allocations(&allocations);

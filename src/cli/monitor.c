@@ -44,6 +44,9 @@ int monitor_evaluation(struct client *client, const char *id)
     } while (text_equal(status, "pending") || text_equal(status, "blocked"));
 
     say_progress(false, "Evaluation triggered by job \"%s\"", text_at(&evaluation, "JobID"));
+    if (text_equal(text_at(&evaluation, "TriggeredBy"), "job-register") &&
+        int_at(&evaluation, "JobModifyIndex") < int_at(&evaluation, "CreateIndex"))
+        say_progress(false, "The job is unchanged, so there is no new version");
     if (report_allocations(client, &evaluation) < 0)
         return -1;
     bool placed = members_at(&evaluation, "FailedTGAllocs")->len == 0;

@@ -89,7 +89,10 @@ static void conclude(struct run *run)
     done->status = EVALUATION_COMPLETE;
     text_set(&done->status_description, NULL);
     text_set(&done->blocked_eval, blocked ? blocked->id : NULL);
-    if (run->deployment_id)
+    /* A command follows this deployment, and would take an old verdict for its own. To a submission, that
+     * verdict is the answer. */
+    if (deployment_is_active(transaction_deployment(run->tx, run->deployment_id)) ||
+        (run->deployment_id && done->triggered_by == TRIGGER_JOB_REGISTER))
         text_set(&done->deployment_id, run->deployment_id);
     if (run->followups.len > 0 && run->followups.items[0]->triggered_by == TRIGGER_ROLLING_UPDATE)
         text_set(&done->next_eval, run->followups.items[0]->id);

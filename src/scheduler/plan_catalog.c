@@ -46,7 +46,33 @@ static const struct wanted_entry *find_entry(const struct wanted_entries *wanted
     return NULL;
 }
 
-static void compare_entries(const struct run *run, const struct allocation *allocation,
+static void warn(struct job_plan *plan, const char *format, ...) PRINTF(2, 3);
+static void warn(struct job_plan *plan, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO(free_text) char *warning = text_vformat(format, args);
+    va_end(args);
+    if (!strlist_has(&plan->catalog_warnings, warning))
+        strlist_add(&plan->catalog_warnings, warning);
+}
+
+/* Whether the service goes on, but under none of the IDs that it had. */
+static bool starts_over(const struct wanted_entries *before, const struct wanted_entries *after,
+                        const struct wanted_entry *old)
+{
+    bool goes_on = false;
+    vec_each (entry, &after->entries) {
+        if (entry->provider != old->provider || !text_equal(entry->registration.name, old->registration.name))
+            continue;
+        if (find_entry(before, entry))
+            return false;
+        goes_on = true;
+    }
+    return goes_on;
+}
+
+static void compare_entries(const struct run *run, const struct allocation *allocation, struct job_plan *plan,
                             struct catalog_effect *effect)
 {
     AUTO(wanted_entries_clear) struct wanted_entries before = entries_of(run, allocation, allocation->job);
@@ -56,6 +82,12 @@ static void compare_entries(const struct run *run, const struct allocation *allo
         const struct wanted_entry *kept = find_entry(&after, old);
         if (!kept) {
             effect->removed++;
+            if (starts_over(&before, &after, old))
+                warn(plan,
+                     "service \"%s\" moves to another task or port, so all its instances are registered anew "
+                     "at once and none passes until its checks have run. Add the new block in one edit, and "
+                     "remove the old one in the next",
+                     old->registration.name);
             continue;
         }
         effect->added--;
@@ -91,17 +123,6 @@ static int64_t count_services(const struct task_group *group)
 {
     AUTO(free_vec) struct declared_services all = services_of(group);
     return (int64_t)all.len;
-}
-
-static void warn(struct job_plan *plan, const char *format, ...) PRINTF(2, 3);
-static void warn(struct job_plan *plan, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO(free_text) char *warning = text_vformat(format, args);
-    va_end(args);
-    if (!strlist_has(&plan->catalog_warnings, warning))
-        strlist_add(&plan->catalog_warnings, warning);
 }
 
 static bool has_shutdown_delay(const struct task_group *group, const struct task *owner)
@@ -204,6 +225,17 @@ static void plan_rollout(const struct run *run, const struct task_group *group, 
     effect->in_service = kept - effect->at_a_time;
 }
 
+static const char *remedy_for_outage(const struct job *job, int64_t instances)
+{
+    if (job_is_batch(job))
+        return "A batch job is replaced all at once";
+    if (job_is_system(job))
+        return instances == 1 ? "It runs on one node only"
+                              : "Set update.max_parallel below the number of its nodes";
+    return instances == 1 ? "Set canary = 1 in its update block, or raise its count"
+                          : "Set update.max_parallel below its count";
+}
+
 static void plan_group(struct run *run, const char *name, struct job_plan *plan)
 {
     const struct task_group *group = run->job ? job_find_group(run->job, name) : NULL, *running = NULL;
@@ -222,7 +254,7 @@ static void plan_group(struct run *run, const char *name, struct job_plan *plan)
         kept += !run_is_unpromoted_canary(run, before);
         if (!allocation_is_terminal(after) &&
             (after->job_index == run->job->job_modify_index || run_can_update_in_place(run, after)))
-            compare_entries(run, before, &effect);
+            compare_entries(run, before, plan, &effect);
         else
             effect.replaced++;
     }
@@ -239,8 +271,7 @@ static void plan_group(struct run *run, const char *name, struct job_plan *plan)
         plan_rollout(run, group, kept, &effect);
         if (effect.in_service == 0)
             warn(plan, "group \"%s\" has no instance in service while it is replaced. %s", name,
-                 kept == 1 ? "Set canary = 1 in its update block, or raise its count"
-                           : "Set update.max_parallel below its count");
+                 remedy_for_outage(run->job, kept));
         warn_of_early_traffic(plan, group);
     }
     if (effect.replaced + stopped > 0)

@@ -78,6 +78,7 @@ def test_the_life_of_a_service(cli, muster, app):
     assert "successful" in cli("job", "run", "-check-index=0", first)
     assert "job already exists" in cli("job", "run", "-check-index=0", first, code=1)
     cli("job", "plan", first)
+    assert "unchanged" in muster.cli("job", "run", first).stdout
     cli("job", "plan", muster.write(job("count = -1", CHATTY)), code=255)
     assert json.loads(cli("job", "inspect", "job"))["Job"]["ID"] == "job"
 
@@ -87,6 +88,7 @@ def test_the_life_of_a_service(cli, muster, app):
     assert "successful" in cli("job", "promote", "job")
     assert 'Env[V]: "1" => "2"' in cli("job", "history", "-p", "job")
     cli("deployment", "fail", start_canary(cli, muster, web(app, "3")), code=1)
+    cli("alloc", "stop", live_allocation(muster))
     cli("job", "revert", "job", "1")
     cli("deployment", "promote", start_canary(cli, muster, web(app, "4")))
     cli("job", "scale", "job", "2")
@@ -133,6 +135,13 @@ def test_looking_into_an_allocation(cli, muster, app):
 
 
 def test_batches_variables_and_namespaces(cli, muster):
+    later = block("reschedule", delay="10m")
+    muster.run(job(later, block("restart", attempts=0), task("t", shell("exit 1")), name="f", kind="batch"))
+    (failed,) = muster.wait_for_allocations("f", status="failed")
+    wait_for(lambda: "Future Rescheduling Attempts" in cli("job", "status", "f"))
+    assert re.search(r"Reschedule Eligibility += .* from now", cli("alloc", "status", failed["ID"]))
+    cli("job", "stop", "-purge", "f")
+
     brief = task("t", shell("true"))
     too_large = job(task("t", shell("true"), block("resources", memory=2000000)), kind="batch")
     assert 'Dimension "memory" exhausted on 1 nodes' in cli("job", "run", muster.write(too_large), code=2)

@@ -87,6 +87,9 @@ def test_no_edit_loses_a_request(muster, registry, app, tmp_path):
     assert not wait_for_success(muster, 2) & first
     load.assert_none_lost("a rolling update")
 
+    muster.cli("job", "restart", "-yes", "job")
+    load.assert_none_lost("a restart")
+
     muster.run(web(app, release=3, canary=2))
     wait_for(lambda: deployment(muster, 3)["TaskGroups"]["group"]["HealthyAllocs"] == 2, "healthy canaries")
     canaries = {

@@ -158,6 +158,12 @@ def test_plans_equal_nomads(muster, nomad, consul):
         ]
     assert not differences, "\n".join(differences)
 
+    for name, edit in pairs[::3]:
+        file = muster.write(web(name, **(RUNNING.get(name, {}) | edit)))
+        theirs, ours = (agent.cli("job", "plan", file, check=False) for agent in agents)
+        assert ours.stdout.partition("Scheduler dry-run")[0] == theirs.stdout.partition("Scheduler dry-run")[0]
+        assert ours.returncode == theirs.returncode
+
 
 def test_a_plan_tells_what_happens_to_traffic_and_changes_nothing(muster):
     muster.start()
@@ -191,6 +197,9 @@ def test_a_plan_tells_what_happens_to_traffic_and_changes_nothing(muster):
         "3 registrations added, 3 removed",
         'service "three" loses all of this job\'s instances',
     )
+
+    summary, warnings = effect("three", service=service("three", port="8080", address="192.0.2.1"))
+    assert summary == "3 registrations added, 3 removed" and "registered anew at once" in warnings
 
     summary, warnings = effect("one", **NEW_ARGS)
     assert summary == "1 instance replaced, 1 at a time; none stays in service"
