@@ -47,7 +47,8 @@ class HttpClient:
 
     def receive(self) -> bytes:
         assert self.input.readline().startswith(b"HTTP/1.1 200")
-        headers = dict(line.lower().split(b":", 1) for line in iter(self.input.readline, b"\r\n"))
+        lines = (line.lower().partition(b":") for line in iter(self.input.readline, b"\r\n"))
+        headers = {name: value for name, _, value in lines}
         if b"content-length" in headers:
             return self.input.read(int(headers[b"content-length"]))
         chunks = []

@@ -116,7 +116,8 @@ static int open_dns(struct catalog_part *part, struct error *err)
     };
     part->dns = dns_server_open(&options, err);
     if (!part->dns)
-        return explain_conflict("dns_port", err);
+        return part->catalog.uses_consul ? error_wrap(err, "catalog.dns_port")
+                                         : explain_conflict("dns_port", err);
     open_bridge_dns(part, options);
     return 0;
 }

@@ -1,4 +1,4 @@
-"""Real programs that were written for Consul, with only muster running. docs/catalog-recipes.md has the same."""
+"""Real programs that were written for Consul, with only muster running. See docs/catalog-recipes.md."""
 
 import json
 import re
@@ -95,7 +95,8 @@ def test_consul_lock_admits_one_at_a_time(catalog, tmp_path):
     order = tmp_path / "order"
 
     def contend(name, *flags):
-        script = f"echo {name} >> {order}; until [ -e {tmp_path}/{name} ]; do sleep 0.1; done; echo done >> {order}"
+        wait = f"until [ -e {tmp_path}/{name} ]; do sleep 0.1; done"
+        script = f"echo {name} >> {order}; {wait}; echo done >> {order}"
         return Process(name, [find_program("consul"), "lock", *flags, script])
 
     first = contend("first", "locks/job")
