@@ -21,7 +21,8 @@ from acl_setup import (
 )
 from builtin_catalog import consul_cli
 from group_jobs import HTTP_PORT, block, job, shell, task
-from harness import Api, stays, wait_for
+from harness import Api, find_program, stays, wait_for
+from harness.mesh import give_host_an_address
 
 NOMAD, CONSUL, RPC = "http://127.0.0.1:4646", "http://127.0.0.1:8500", "http://127.0.0.1:4647"
 
@@ -402,3 +403,26 @@ def test_the_servers_guard_a_node_that_was_given_no_acl_block(muster):
         "alloc", "exec", allocation["ID"], "true", env={"NOMAD_TOKEN": writer["SecretID"]}, check=False
     )
     assert "alloc-node-exec" in entering.stderr
+
+
+def test_sidecars_need_no_token_but_a_native_task_does(muster, app):
+    host = give_host_an_address()
+    start_with_acls(muster, host)
+    start_node(ACLS, host)
+    network = block("network", mode="bridge")
+
+    def in_mesh(name, connect, driver):
+        on_second = block("constraint", attribute="${node.class}", value="second")
+        service = block("service", block("connect", connect), name=name, port="8080")
+        muster.run(job(on_second, network, service, task("main", driver), name=name))
+        return muster.wait_for_allocations(name)[0]
+
+    in_mesh("api", block("sidecar_service"), app.driver("--port", 8080, "--address", "127.0.0.1"))
+    upstream = block("upstreams", destination_name="api", local_bind_port=9191)
+    asks = shell(f"until {find_program('curl')} -sf 127.0.0.1:9191; do sleep 0.2; done; exec sleep 600")
+    web = in_mesh("web", block("sidecar_service", block("proxy", upstream)), asks)
+    wait_for(lambda: muster.allocations("api")[0]["ID"] in muster.task_log(web, "main"))
+
+    asks = shell(f"until {find_program('consul')} catalog services; do sleep 0.5; done; exec sleep 600")
+    native = in_mesh("native", "native = true", asks)
+    wait_for(lambda: "needs an ACL token" in muster.task_log(native, "main", "stderr"))
