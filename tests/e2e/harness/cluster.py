@@ -77,8 +77,8 @@ class Host:
 
     def refuse_connections(self) -> None:
         """As a firewall would: it can still make its own."""
-        chain = "type filter hook input priority 0; iif eth0 ct state new ip saddr != 10.77.0.254 drop;"
-        self._nft(f"table inet cut {{\nchain i {{ {chain} }}\n}}")
+        rule = f"iif eth0 ip saddr != {SUBNET}.254 tcp flags & (syn | ack) == syn drop"
+        self._nft(f"table inet cut {{\nchain i {{ type filter hook input priority 0; {rule}; }}\n}}")
 
     def heal(self) -> None:
         self._nft("table inet cut\ndelete table inet cut")
@@ -113,6 +113,9 @@ class EtcdMember:
     def kill(self) -> None:
         self.process.kill()
 
+    def wipe(self) -> None:
+        shutil.rmtree(self.data_dir)
+
 
 class Etcd:
     """Not yet started. Its members are on hosts 1, 2 and so on."""
@@ -120,6 +123,7 @@ class Etcd:
     def __init__(self, members: int = 1, *flags: str, scheme: str = "http") -> None:
         hosts = [Host(number + 1) for number in range(members)]
         self.members = [EtcdMember(host, hosts, flags, scheme) for host in hosts]
+        self.settings: list[str] = []  # For every server's `etcd` block.
 
     def start(self) -> None:
         for member in self.members:
@@ -131,7 +135,7 @@ class Etcd:
 
     def config(self, *settings: str) -> str:
         endpoints = json.dumps([member.api.url for member in self.members])
-        return "server {\netcd {\n" + "\n".join([f"endpoints = {endpoints}", *settings]) + "\n}\n}\n"
+        return "server {\netcd {\n" + "\n".join([f"endpoints = {endpoints}", *self.settings, *settings]) + "\n}\n}\n"
 
     def call(self, path: str, **body: object) -> Any:
         """Text is sent as base64, as the gateway wants keys and values."""
@@ -140,6 +144,11 @@ class Etcd:
             for name, value in body.items()
         }
         return self.members[0].api.post(f"/v3/{path}", encoded)
+
+    def dump(self, prefix: str) -> str:
+        """All values under a prefix that ends with a slash."""
+        pairs = self.call("kv/range", key=prefix, range_end=prefix[:-1] + "0").get("kvs", [])
+        return "\n".join(base64.b64decode(pair["value"]).decode() for pair in pairs)
 
     def revision(self) -> int:
         return int(self.call("kv/range", key="none")["header"]["revision"])

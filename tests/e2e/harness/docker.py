@@ -41,8 +41,26 @@ class Docker:
         self.start()
 
     def start(self) -> None:
+        self.process = self._start_engine("dockerd", SOCKET, f"--data-root={self.directory / 'data'}")
+
+    def start_another(self, name: str) -> str:
+        """For another host, whose network namespace the caller is in. Returns the engine's endpoint."""
+        path = f"/run/docker-{name}.sock"
+        self.images.serve_mirror()
+        self._start_engine(
+            f"dockerd-{name}",
+            path,
+            f"--host=unix://{path}",
+            f"--data-root={self.directory / name}",
+            f"--exec-root=/run/docker-{name}",
+            f"--pidfile=/run/docker-{name}.pid",
+            f"--containerd-namespace={name}",
+            f"--containerd-plugins-namespace={name}-plugins",
+        )
+        return f"unix://{path}"
+
+    def _start_engine(self, name: str, path: str, *own_flags: str) -> Process:
         flags = [
-            f"--data-root={self.directory / 'data'}",
             f"--containerd={CONTAINERD_SOCKET}",
             f"--registry-mirror={self.images.mirror_url}",
             "--exec-opt=native.cgroupdriver=cgroupfs",
@@ -50,8 +68,9 @@ class Docker:
             "--ipv6",
             "--fixed-cidr-v6=fd00:d0c::/64",
         ]
-        self.process = Process("dockerd", [find_program("dockerd"), *flags])
-        self.process.wait_until(_answers_ping)
+        process = Process(name, [find_program("dockerd"), *flags, *own_flags])
+        process.wait_until(lambda: _answers_ping(path))
+        return process
 
     def cli(self, *arguments: str) -> str:
         result = subprocess.run([self._client, *arguments], capture_output=True, text=True)
@@ -64,9 +83,9 @@ class Docker:
         return list(json.loads(self.cli("inspect", *ids))) if ids else []
 
 
-def _answers_ping() -> bool:
+def _answers_ping(path: str) -> bool:
     with socket.socket(socket.AF_UNIX) as engine:
         engine.settimeout(10)
-        engine.connect(SOCKET)
+        engine.connect(path)
         engine.sendall(b"GET /_ping HTTP/1.0\r\n\r\n")
         return b" 200 " in engine.recv(64)

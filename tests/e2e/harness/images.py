@@ -11,6 +11,7 @@ import tarfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,7 +42,13 @@ class ImageRegistry:
         config.write_text(json.dumps(settings))
         self.process = Process("docker-registry", [find_program("docker-registry"), "serve", config])
         self.process.wait_until(lambda: self.api.succeed("GET", "/v2/"))
-        threading.Thread(target=_Relay(self).serve_forever, daemon=True).start()
+        self._threads = ThreadPoolExecutor(1)
+        self.serve_mirror()
+
+    def serve_mirror(self) -> None:
+        """Listens in the caller's network namespace, and relays from the one of the first caller."""
+        thread = threading.Thread(target=_Relay(self).serve_forever, daemon=True)
+        self._threads.submit(thread.start).result()
 
     def publish(
         self,

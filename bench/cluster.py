@@ -1,0 +1,134 @@
+"""Three servers on three etcd members place 6,000 allocations on 100 simulated nodes (peer: the limit).
+
+The nodes speak the real protocol, and run nothing. Everything shares this machine's cores.
+"""
+
+import asyncio
+import json
+import re
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from harness.cluster import Cluster, Etcd, Machine
+from harness.host import run_on_host
+from runner import Comparison
+
+NODES, JOBS, COUNT = 100, 60, 100
+SECONDS_MAX, MEGABYTES_MAX = 10, 100
+
+JOB = f"""
+job "bench" {{
+  group "work" {{
+    count = {COUNT}
+    network {{
+      port "http" {{}}
+    }}
+    task "work" {{
+      driver = "raw_exec"
+      config {{
+        command = "/bin/true"
+      }}
+      resources {{
+        cpu    = 100
+        memory = 100
+      }}
+    }}
+  }}
+}}
+"""
+
+# Room for 62 allocations, so that all the nodes are needed.
+RESOURCES = {
+    "Cpu": {"CpuShares": 6200},
+    "Memory": {"MemoryMB": 100_000},
+    "Disk": {"DiskMB": 100_000},
+    "NodeNetworks": [{"Mode": "host", "Addresses": [{"Alias": "default", "Address": "127.0.0.1"}]}],
+}
+
+
+class SimulatedNode:
+    """Keeps to the server that it was given, so two in three go through a follower."""
+
+    def __init__(self, server: Machine) -> None:
+        self.id, self.secret = str(uuid.uuid4()), str(uuid.uuid4())
+        self.address = server.host.ip
+        self.running: set[str] = set()
+
+    async def call(self, name: str, body: object) -> Any:
+        reader, writer = await asyncio.open_connection(self.address, 4647)
+        content = json.dumps(body)
+        writer.write(
+            f"POST /cluster/v1/{name} HTTP/1.0\r\nX-Muster-Node: {self.id}\r\n"
+            f"X-Muster-Node-Secret: {self.secret}\r\nContent-Length: {len(content)}\r\n\r\n{content}".encode()
+        )
+        head, _, reply = (await reader.read()).partition(b"\r\n\r\n")
+        writer.close()
+        assert head.split()[1] == b"200", reply
+        return json.loads(reply)
+
+    async def register(self) -> None:
+        drivers = {"raw_exec": {"Detected": True, "Healthy": True}}
+        node = {"ID": self.id, "Name": self.id, "Datacenter": "dc1", "Drivers": drivers}
+        self.session = await self.call("register", node | {"NodeResources": RESOURCES})
+
+    async def beat(self) -> None:
+        while True:
+            await asyncio.sleep(self.session["HeartbeatInterval"] / 1e9)
+            self.session = await self.call("heartbeat", {})
+
+    async def work(self) -> None:
+        index, jobs = 0, []
+        while True:
+            changes = await self.call("allocations", {"Index": index, "KnownJobs": jobs})
+            index = changes["Index"]
+            jobs += [job["JobModifyIndex"] for job in changes.get("Jobs", [])]
+            if new := {each["ID"] for each in changes.get("Allocations", [])} - self.running:
+                report = {"ClientStatus": "running", "TaskStates": {"work": {"State": "running"}}}
+                await self.call("status", {"Reports": [{"ID": each, **report} for each in new]})
+                self.running |= new
+
+
+async def time_placement(cluster: Cluster) -> float:
+    """Until every allocation has reached its node, and that node's report of it is durable."""
+    nodes = [SimulatedNode(cluster.servers[number % 3]) for number in range(NODES)]
+    await asyncio.gather(*(node.register() for node in nodes))
+    errands = [asyncio.create_task(errand) for node in nodes for errand in (node.beat(), node.work())]
+    server = cluster.servers[0]
+    job = server.parse(JOB)
+
+    start = time.monotonic()
+    for number in range(JOBS):
+        await asyncio.to_thread(server.submit, job | {"ID": f"job-{number}", "Name": f"job-{number}"})
+    while sum(len(node.running) for node in nodes) < JOBS * COUNT:
+        assert time.monotonic() - start < 45, "not all were placed"
+        failed, _ = await asyncio.wait(errands, timeout=0.02, return_when=asyncio.FIRST_EXCEPTION)
+        for errand in failed:
+            errand.result()
+    return time.monotonic() - start
+
+
+def peak_megabytes(server: Machine) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.findall(r"^VmHWM:\s+(\d+) kB", status, re.MULTILINE)[0]) / 1024
+
+
+def measure() -> tuple[float, float]:
+    cluster = Cluster(servers=3, etcd=Etcd(3)).start('log_level = "INFO"')
+    seconds = asyncio.run(time_placement(cluster))
+    for server in cluster.servers:
+        server.process.wait_until(lambda: running_according_to(server) == JOBS * COUNT)
+    return seconds, max(map(peak_megabytes, cluster.servers))
+
+
+def running_according_to(server: Machine) -> int:
+    return sum(job["JobSummary"]["Summary"]["work"]["Running"] for job in server.api.get("/v1/jobs?stale"))
+
+
+def compare() -> list[Comparison]:
+    seconds, megabytes = run_on_host(measure, timeout=120)
+    return [
+        Comparison(f"{JOBS * COUNT:,} placed and reported running", "s", seconds, SECONDS_MAX, target=1),
+        Comparison("the largest server's peak memory (RSS)", "MB", megabytes, MEGABYTES_MAX, target=1),
+    ]
