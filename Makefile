@@ -1,6 +1,6 @@
 # The project's commands; docs/testing.md describes them. Meson and Ninja do the building.
 
-.PHONY: all dev install clean deps demo test unit e2e fuzz bench lint format
+.PHONY: all dev install clean deps demo cluster-demo test unit e2e fuzz bench lint format
 .NOTPARALLEL:
 
 PREFIX ?= /usr/local
@@ -35,6 +35,12 @@ demo:
 	@scripts/deps build
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) scripts/demo.py build/muster
+
+cluster-demo:
+	@scripts/deps build
+	@command -v etcd >/dev/null || scripts/deps
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) scripts/cluster_demo.py build/muster
 
 # Goes on if something cannot be installed: the tests that need it say so.
 test:

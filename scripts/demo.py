@@ -51,11 +51,11 @@ class DemoError(Exception):
     pass
 
 
-def choose_ports() -> dict[str, int]:
-    """The default ports, or others in place of those that are taken."""
+def choose_ports(wanted: dict[str, int]) -> dict[str, int]:
+    """Those ports, or others in place of any that is taken or is 0."""
     chosen = {}
     with ExitStack() as held:
-        for name, default in DEFAULT_PORTS.items():
+        for name, default in wanted.items():
             while name not in chosen:
                 tcp = held.enter_context(socket.socket())
                 udp = held.enter_context(socket.socket(type=socket.SOCK_DGRAM))
@@ -86,10 +86,12 @@ def show(listing: Listing) -> None:
 
 
 class Demo:
+    wanted_ports = DEFAULT_PORTS
+
     def __init__(self, muster: str, directory: Path) -> None:
         self.muster = muster
         self.directory = directory
-        self.ports = choose_ports()
+        self.ports = choose_ports(self.wanted_ports)
         self.log = directory / "agent.log"
         self.env = {
             name: value for name, value in os.environ.items() if not name.startswith(("NOMAD_", "CONSUL_"))
@@ -114,17 +116,25 @@ class Demo:
         print(f"$ {self.muster} {' '.join(arguments)}", flush=True)
         subprocess.run([self.muster, *arguments], env=self.env, check=True, timeout=TIMEOUT)
 
+    def play(self, cleanup: ExitStack) -> None:
+        self.start_agent(cleanup)
+        self.run_job(cleanup)
+        self.edit_tag()
+
+    def launch(self, cleanup: ExitStack, *command: str) -> "subprocess.Popen[bytes]":
+        with self.log.open("a") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env, start_new_session=True)
+        cleanup.callback(process.wait)
+        cleanup.callback(process.terminate)
+        return process
+
     def start_agent(self, cleanup: ExitStack) -> None:
         print(
             f"\n1. Start an agent on port {self.ports['http']}, with its catalog on {self.ports['catalog']}."
         )
         config = self.directory / "agent.hcl"
         config.write_text(CONFIG.format(directory=self.directory, **self.ports))
-        command = [self.muster, "agent", "-dev", f"-config={config}"]
-        with self.log.open("w") as log:
-            agent = subprocess.Popen(command, stdout=log, stderr=log, env=self.env, start_new_session=True)
-        cleanup.callback(agent.wait)
-        cleanup.callback(agent.terminate)
+        agent = self.launch(cleanup, self.muster, "agent", "-dev", f"-config={config}")
 
         def ready() -> bool:
             if agent.poll() is not None:
@@ -165,30 +175,28 @@ class Demo:
         return answers
 
     def stop_job(self) -> None:
-        print("\n4. Clean up.")
+        print("\nClean up.")
         self.cli("job", "stop", "-detach", "web")
         wait_until(lambda: not {"pending", "running"} & set(self.allocations().values()), "the tasks to end")
 
 
-def main(muster: str) -> int:
+def perform(kind: type[Demo], muster: str, next_steps: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="muster-demo-") as directory:
-        demo = Demo(muster, Path(directory))
+        demo = kind(muster, Path(directory))
         try:
             with ExitStack() as cleanup:
-                demo.start_agent(cleanup)
-                demo.run_job(cleanup)
-                demo.edit_tag()
+                demo.play(cleanup)
         except (DemoError, OSError, subprocess.SubprocessError) as error:
             print(f"\nThe agent's log:\n{demo.log.read_text()}\nThe demo failed: {error}", file=sys.stderr)
             return 1
         except KeyboardInterrupt:
             return 130
-    print(NEXT_STEPS.format(muster=muster, example=EXAMPLE))
-    if demo.ports != DEFAULT_PORTS:
+    print(next_steps.format(muster=muster, example=EXAMPLE))
+    if not DEFAULT_PORTS.items() <= demo.ports.items():
         print("First free the default ports, some of which are taken:", *DEFAULT_PORTS.values())
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(perform(Demo, sys.argv[1], NEXT_STEPS))

@@ -314,10 +314,12 @@ static bool admit(struct http_request *request, void *context)
 /* A peer that was cut off says nothing, so what waits on it would wait for minutes. */
 static void review_relay(struct errand *errand, const char *proper_peer)
 {
-    static const struct error moved = {ERROR_UNAVAILABLE, .message = "the leader has changed"};
-    bool is_replaced = proper_peer && errand->forwarder->store;
+    static const struct error moved = {ERROR_UNAVAILABLE, .message = "another server has taken over"};
+    const struct forwarder *forwarder = errand->forwarder;
     if (!errand->peer || text_equal(errand->peer, proper_peer))
         return;
+    bool is_replaced =
+        forwarder->store ? proper_peer != NULL : server_link_shuns(forwarder->options.servers, errand->peer);
     if (relay_has_replied(errand->relay)) {
         if (is_replaced && errand->place == PLACE_LEADER)
             errand_free(errand);

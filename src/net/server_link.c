@@ -126,6 +126,14 @@ void server_link_pass_over(struct server_link *link, const char *address)
         move_to(link, (link->current + 1) % link->servers.len);
 }
 
+bool server_link_shuns(const struct server_link *link, const char *address)
+{
+    vec_each (server, &link->servers)
+        if (text_equal(server->text, address))
+            return clock_monotonic() < server->shunned_until;
+    return false;
+}
+
 static size_t find_or_add(struct server_link *link, const char *address)
 {
     for (size_t i = 0; i < link->servers.len; i++)
@@ -145,7 +153,7 @@ static void learn_of_servers(struct server_link *link, const struct http_pairs *
     vec_each (address, &addresses)
         find_or_add(link, *address);
     size_t at = find_or_add(link, leader);
-    if (clock_monotonic() >= link->servers.items[at].shunned_until)
+    if (!server_link_shuns(link, leader))
         move_to(link, at);
 }
 

@@ -24,6 +24,8 @@ void server_link_set_identity(struct server_link *link, const char *node_id, con
 const char *server_link_address(const struct server_link *link);
 /* For those who call that address themselves: moves on to the next, if it is still the current one. */
 void server_link_pass_over(struct server_link *link, const char *address);
+/* Whether a call of the link's own has lately had no answer there. */
+bool server_link_shuns(const struct server_link *link, const char *address);
 /* `moved`, which may be NULL, is told of each change of address. It must not use the link: defer that. */
 void server_link_on_move(struct server_link *link, void (*moved)(void *context), void *context);
 

@@ -11,6 +11,7 @@ import pytest
 from cluster_jobs import paths, put, seconds_until_writable, web_job
 from harness import find_program, stays, wait_for
 from harness.cluster import Cluster
+from harness.etcd_tap import Tap
 
 pytestmark = pytest.mark.root
 
@@ -26,7 +27,10 @@ def test_every_agent_answers_for_the_whole_cluster(app):
     leader, follower, other = cluster.servers
     near, far = cluster.nodes
     near.start_node([follower])
-    far.start(*far.node_configs(f'server_join {{\nretry_join = ["{other.host.ip}:1", "{other.host.ip}"]\n}}'), wait=False)
+    far.start(
+        *far.node_configs(f'server_join {{\nretry_join = ["{other.host.ip}:1", "{other.host.ip}"]\n}}'),
+        wait=False,
+    )
     cluster.wait()
     everyone = cluster.servers + cluster.nodes
 
@@ -34,7 +38,9 @@ def test_every_agent_answers_for_the_whole_cluster(app):
         assert machine.api.get("/v1/status/leader") == leader.rpc
         wait_for(lambda: machine.api.get("/v1/status/peers") == [server.rpc for server in cluster.servers])
     for program in (near.program, find_program("nomad")):
-        listing = subprocess.check_output([program, "server", "members", f"-address={near.api.url}"], text=True)
+        listing = subprocess.check_output(
+            [program, "server", "members", f"-address={near.api.url}"], text=True
+        )
         rows = [line.split()[:5] for line in listing.splitlines()[1:]]
         assert rows == [
             [f"{server.name}.global", server.host.ip, "4647", "alive", json.dumps(server is leader)]
@@ -151,6 +157,37 @@ def test_a_deposed_leader_writes_nothing(app, fault):
     wait_for(lambda: old.api.get("/v1/var/fenced?stale")["Items"] == {"value": "second"})
     history = cluster.etcd.call("kv/range", key="/muster/data/0/variables/default/fenced")
     assert history["kvs"][0]["version"] == "2"
+
+
+def test_etcd_itself_refuses_a_write_that_arrives_after_its_term():
+    cluster = Cluster(servers=2)
+    etcd, (old, new) = cluster.etcd, cluster.servers
+    etcd.start()
+    tap = Tap(etcd.members[0])
+    old.start_server(f'server {{\netcd {{\nendpoints = ["{tap.url}"]\n}}\n}}')
+    old.process.wait_until(old.is_ready)
+    new.take_key_of(old)
+    new.start_server(etcd.config())
+    cluster.wait()
+
+    def versions():
+        return int(etcd.call("kv/range", key="/muster/data/0/variables/default/fenced")["kvs"][0]["version"])
+
+    # A transaction whose answer is lost is sent again, and is made once.
+    tap.loses_next_answer = True
+    assert put(old, "fenced", "first").status == 200
+    assert not tap.loses_next_answer and versions() == 1
+
+    tap.open.clear()
+    late = put(old, "fenced", "late")
+    assert late.status == 503 and "may or may not have been made" in late.text
+    assert cluster.leader([new]) is new
+    answered = len(tap.answers)
+    tap.open.set()
+    wait_for(lambda: tap.answers[answered:], "etcd's answer to the late transaction")
+    assert cluster.leader() is new
+    assert not any(b"succeeded" in answer for answer in tap.answers[answered:])
+    assert versions() == 1 and old.api.get("/v1/var/fenced")["Items"] == {"value": "first"}
 
 
 def test_without_etcd_tasks_run_and_discovery_answers(app):

@@ -68,7 +68,9 @@ class Workload:
             if self.stopping.wait(0.05):
                 return
             reader, writer, item = choose(self.agents), choose(self.agents), f"{name}{number}"
-            read, variable = self.record("read", None, lambda: reader.api.request("GET", "/v1/var/log", timeout=3))
+            read, variable = self.record(
+                "read", None, lambda: reader.api.request("GET", "/v1/var/log", timeout=3)
+            )
             if variable:
                 read.value = variable["Items"]["value"].split()
                 text, condition = " ".join([*read.value, item]), f"?cas={variable['ModifyIndex']}"
@@ -81,12 +83,16 @@ class Workload:
             if self.stopping.wait(0.3):
                 return
             agent, name, count = chance.choice(self.agents), chance.choice(JOBS), chance.randint(1, 4)
-            _, current = self.record("look", name, lambda: agent.api.request("GET", f"/v1/job/{name}", timeout=3))
+            _, current = self.record(
+                "look", name, lambda: agent.api.request("GET", f"/v1/job/{name}", timeout=3)
+            )
             if current:
                 (group,) = jobs[name]["TaskGroups"]
                 group["Count"], group["Tasks"][0]["Services"][0]["Tags"] = count, [str(number)]
                 body = {"Job": jobs[name], "EnforceIndex": True, "JobModifyIndex": current["JobModifyIndex"]}
-                self.record("edit", (name, number), lambda: agent.api.request("PUT", "/v1/jobs", body, timeout=3))
+                self.record(
+                    "edit", (name, number), lambda: agent.api.request("PUT", "/v1/jobs", body, timeout=3)
+                )
 
 
 def inflict(cluster, fault, chance):
@@ -127,7 +133,9 @@ def check_history(workload, final):
 @pytest.mark.root
 @pytest.mark.timeout(120 + 30 * FAULTS)
 def test_acknowledged_writes_outlast_faults(app):
-    impatient = 'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "2s"\n}'
+    impatient = (
+        'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "2s"\nfailover_heartbeat_ttl = "15s"\n}'
+    )
     cluster = Cluster(servers=3, nodes=3, etcd=Etcd(3)).start(impatient)
     first = cluster.servers[0]
     jobs = {name: first.parse(web_job(app, name, tag="-1")) for name in JOBS}
@@ -150,7 +158,9 @@ def test_acknowledged_writes_outlast_faults(app):
                 # It lasts until the cluster has taken writes in spite of it, and a node until it is missed.
                 wait_for(lambda: sum(each.began > began for each in workload.done("append")) >= 5, str(fault))
                 if fault == ("cut off", "node"):
-                    wait_for(lambda: "down" in [node["Status"] for node in cluster.leader().api.get("/v1/nodes")])
+                    wait_for(
+                        lambda: "down" in [node["Status"] for node in cluster.leader().api.get("/v1/nodes")]
+                    )
                 undo()
         finally:
             workload.stopping.set()

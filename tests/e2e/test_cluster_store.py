@@ -96,7 +96,10 @@ def test_etcd_over_tls_is_compacted_and_said_to_be_full():
     leader.api.delete("/v1/var/gone")
     for number in range(50):
         assert put(leader, "churn", f"{number}{BIG}").status == 200
-    assert "compacted" in etcd.members[0].api.request("POST", "/v3/kv/range", {"key": "YQ==", "revision": 9}).text
+    assert (
+        "compacted"
+        in etcd.members[0].api.request("POST", "/v3/kv/range", {"key": "YQ==", "revision": 9}).text
+    )
     follower.host.heal()
     wait_for(lambda: paths(follower, "?stale") == {"churn"})
 
@@ -124,7 +127,9 @@ def test_a_snapshot_takes_one_server_back_in_time(muster, app, tmp_path):
     muster.cli("operator", "snapshot", "save", saved)
     text = saved.read_text()
     assert "hunter2" not in text and saved.stat().st_mode & 0o077 == 0
-    shown = [line.split()[:2] for line in muster.cli("operator", "snapshot", "inspect", saved).stdout.split("\n")]
+    shown = [
+        line.split()[:2] for line in muster.cli("operator", "snapshot", "inspect", saved).stdout.split("\n")
+    ]
     assert ["allocations", "1"] in shown and ["variables", "1"] in shown
 
     muster.run(web_job(app, "later"))

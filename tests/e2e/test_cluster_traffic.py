@@ -31,7 +31,9 @@ def test_a_tag_edit_on_three_nodes_loses_no_request(docker):
     group["Update"]["MinHealthyTime"] = 500_000_000
     first.submit(job)
     entries = second.catalog.wait_for_instances("http-echo", 3)
-    assert sorted(entry["Service"]["Address"] for entry in entries) == [node.host.ip for node in cluster.nodes]
+    assert sorted(entry["Service"]["Address"] for entry in entries) == [
+        node.host.ip for node in cluster.nodes
+    ]
     allocations = first.wait_for_allocations("http-echo", 3)
 
     traefik = Traefik("consulcatalog", f"--providers.consulcatalog.endpoint.address={second.host.ip}:8500")

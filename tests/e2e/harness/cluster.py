@@ -36,7 +36,9 @@ client {{
 
 def _ip(*commands: str, namespace: str = "") -> None:
     where = ["-n", namespace] if namespace else []
-    subprocess.run([find_program("ip"), *where, "-batch", "-"], input="\n".join(commands), text=True, check=True)
+    subprocess.run(
+        [find_program("ip"), *where, "-batch", "-"], input="\n".join(commands), text=True, check=True
+    )
 
 
 class Host:
@@ -47,7 +49,11 @@ class Host:
         self.ip = f"{SUBNET}.{number}"
         self.name = f"host{number}"
         if not Path("/sys/class/net", BRIDGE).exists():
-            _ip(f"link add {BRIDGE} type bridge", f"addr add {SUBNET}.254/24 dev {BRIDGE}", f"link set {BRIDGE} up")
+            _ip(
+                f"link add {BRIDGE} type bridge",
+                f"addr add {SUBNET}.254/24 dev {BRIDGE}",
+                f"link set {BRIDGE} up",
+            )
         _ip(
             f"netns add {self.name}",
             f"link add v{number} type veth peer name eth0 netns {self.name}",
@@ -135,7 +141,11 @@ class Etcd:
 
     def config(self, *settings: str) -> str:
         endpoints = json.dumps([member.api.url for member in self.members])
-        return "server {\netcd {\n" + "\n".join([f"endpoints = {endpoints}", *self.settings, *settings]) + "\n}\n}\n"
+        return (
+            "server {\netcd {\n"
+            + "\n".join([f"endpoints = {endpoints}", *self.settings, *settings])
+            + "\n}\n}\n"
+        )
 
     def call(self, path: str, **body: object) -> Any:
         """Text is sent as base64, as the gateway wants keys and values."""
