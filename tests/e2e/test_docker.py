@@ -372,7 +372,7 @@ def test_signals_commands_script_checks_and_usage(muster, consul, docker):
             timeout=timeout,
         )
         for name, script, timeout in (
-            ("fine", "echo $NOMAD_TASK_NAME", "20s"),
+            ("fine", "echo $NOMAD_TASK_NAME; sleep 7500 >/dev/null 2>&1 &", "20s"),
             ("hung", "test -e /local/calm && exit; (setsid sleep 7501 &); sleep 7502", "1s"),
         )
     )
@@ -389,7 +389,10 @@ def test_signals_commands_script_checks_and_usage(muster, consul, docker):
     wait_for(lambda: "7501" in docker.cli("top", f"main-{allocation['ID']}"), "the script that hangs")
     (directory_of(muster, allocation) / "main/local/calm").touch()
     wait_for(lambda: check("hung")["Status"] == "passing", "a later run of it")
-    assert "sleep" not in docker.cli("top", f"main-{allocation['ID']}")
+    assert not {"7501", "7502"} & set(docker.cli("top", f"main-{allocation['ID']}").split())
+    wait_for(
+        lambda: "sleep" not in docker.cli("top", f"main-{allocation['ID']}"), "what ended checks left to go"
+    )
 
     cli = Nomad(port=muster.port)
     result = cli.cli(

@@ -53,7 +53,8 @@ static void on_inspected(struct http_response *response, const struct net_failur
         timer_set_after(&exec->timer, LOOK_PAUSE, look_for_exit);
         return;
     }
-    exec->may_be_running = false;
+    /* A person may mean to leave something behind, but a check would do so at every interval. */
+    exec->may_be_running = exec->command.script != NULL;
     command_finish(&exec->command, code && code->kind == VALUE_INT ? (int)code->integer : -1, NULL);
 }
 
