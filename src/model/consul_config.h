@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "base/fields.h"
 
+/* Of the built-in catalog. Clients choose their features by it, so it is the Consul whose API that is. */
+#define CONSUL_VERSION "1.7.3"
+
 struct consul_config {
     uint64_t unset;
     char *address; /* "host:port", "http://...", "https://..." or "unix:///path" */

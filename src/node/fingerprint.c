@@ -134,6 +134,24 @@ static int64_t configured_or(int64_t configured_mb, uint64_t measured_bytes)
     return configured_mb ? MIN(configured_mb, INT64_MAX / MEGABYTE) * MEGABYTE : (int64_t)measured_bytes;
 }
 
+/* What is mounted nearest above `path`. Nomad's command finds the disk's usage by this name. */
+static void add_volume(struct node *node, const char *path)
+{
+    AUTO(strlist_clear) struct strlist lines = {0};
+    fingerprint_read_lines("/proc/self/mounts", &lines);
+    size_t longest = 0;
+    vec_each (line, &lines) {
+        AUTO(strlist_clear) struct strlist words = {0};
+        strlist_split(&words, *line, ' ');
+        size_t len = words.len < 2 ? 0 : strlen(words.items[1]);
+        if (len == 0 || len < longest || !text_starts_with(path, words.items[1]) ||
+            (len > 1 && path[len] != '/' && path[len] != '\0'))
+            continue;
+        longest = len;
+        strmap_set(&node->attributes, "unique.storage.volume", words.items[0]);
+    }
+}
+
 static int add_memory_and_disk(struct node *node, const struct node_config *config, const char *alloc_dir,
                                struct error *err)
 {
@@ -147,6 +165,7 @@ static int add_memory_and_disk(struct node *node, const struct node_config *conf
     node->resources.memory.mb = memory / MEGABYTE;
     node->resources.disk.mb = free_disk / MEGABYTE;
     set_number(node, "memory.totalbytes", memory);
+    add_volume(node, alloc_dir);
     set_number(node, "unique.storage.bytesfree", free_disk);
     set_number(node, "unique.storage.bytestotal",
                configured_or(config->disk_total_mb, disk.f_blocks * disk.f_frsize));

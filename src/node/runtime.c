@@ -6,6 +6,7 @@
 #include "model/job_stand_in.h"
 #include "node/allocation_runner.h"
 #include "node/allocation_site.h"
+#include "node/catalog_attributes.h"
 #include "node/damage.h"
 #include "node/fingerprint.h"
 #include "node/group_network.h"
@@ -30,6 +31,7 @@ struct node_runtime {
     struct timer confirmation, hold;
     struct deferred review;
     struct damage_sweep damage;
+    struct catalog_attributes catalog_attributes;
     void (*stopped)(void *context); /* NULL once it is on its way. */
     void (*flushed)(void *context);
     void *stop_context;
@@ -134,11 +136,17 @@ static void release_set_ups(struct timer *timer)
         allocation_site_release(runner);
 }
 
+static void on_attributes_changed(void *context)
+{
+    session_register_again(((struct node_context *)context)->session);
+}
+
 static void on_joined(void *context, const struct cluster_session *terms)
 {
     struct node_runtime *runtime = context;
     const struct node_options *options = &runtime->node.options;
     services_joined(runtime->node.services, text_equal(terms->registry, "consul"));
+    catalog_attributes_begin(&runtime->catalog_attributes, text_equal(terms->registry, "consul"));
     if (runtime->is_ready)
         return;
     runtime->is_ready = true;
@@ -347,6 +355,8 @@ void node_runtime_start(struct node_runtime *runtime)
     node->services = services_new(&(struct services_options){node->self->id, node->store, options->servers,
                                                              options->consul, options->consul_config,
                                                              options->catalog, options->catalog_address});
+    runtime->catalog_attributes =
+        (struct catalog_attributes){node->self, options->consul, on_attributes_changed, node};
     node->session = session_new(options->servers, node->self, &hooks, runtime);
     node->holds_set_up = true;
     timer_set_after(&runtime->hold, SET_UP_HOLD_LIMIT, release_set_ups);
@@ -382,6 +392,7 @@ void node_runtime_free(struct node_runtime *runtime)
     timer_stop(&runtime->hold);
     defer_cancel(&runtime->review);
     damage_sweep_clear(&runtime->damage);
+    catalog_attributes_stop(&runtime->catalog_attributes);
     /* First, since a runner that removed its own services would withdraw them. */
     if (node->services)
         services_free(node->services);

@@ -49,7 +49,12 @@ def wait_for_check(registry, name, check_name, status, output=""):
 def test_only_instances_that_pass_are_ever_listed(muster, registry, app, tmp_path):
     muster.start(registry.config)
     never = registry.watch("never")
-    muster.run(job("never", NETWORK, task("idle", app.driver(), service("never", check("tcp")))))
+    # The constraint is the one that Nomad adds to a job with a Consul service.
+    recent = block("constraint", 'attribute = "${attr.consul.version}"', 'semver = ">= 1.7.0"')
+    named = block("constraint", 'attribute = "${attr.unique.consul.name}"', 'operator = "is_set"')
+    muster.run(
+        job("never", recent, named, NETWORK, task("idle", app.driver(), service("never", check("tcp"))))
+    )
     checks = http_check('name = "a"', path="/a"), http_check('name = "b"', path="/b")
     muster.run(web_job(app, *checks, flags=["--fail-file", tmp_path / "${NOMAD_ALLOC_INDEX}"], count=3))
     everyone = {entry["Service"]["ID"] for entry in registry.wait_for_instances("web", 3)}

@@ -2,9 +2,7 @@
 #include "api/consul/api.h"
 
 #include "base/address.h"
-
-/* Clients choose their features by it, so it is the Consul whose API this is. */
-#define CONSUL_VERSION "1.7.3"
+#include "model/consul_config.h"
 
 enum {
     MEMBER_ALIVE = 1,
