@@ -63,7 +63,11 @@ static struct job *new_child(const struct job *parent, char *id)
 static int register_child(struct transaction *tx, const struct job *child, struct outcome *outcome,
                           struct error *err)
 {
-    return job_register(tx, &(struct job_registration){.job = child, .from_server = true}, outcome, err);
+    struct job_registration registration = {.job = child,
+                                            .from_server = true,
+                                            .trigger = child->dispatched ? TRIGGER_JOB_REGISTER
+                                                                         : TRIGGER_PERIODIC_JOB};
+    return job_register(tx, &registration, outcome, err);
 }
 
 static int check_payload(const struct parameterized *rules, const struct buf *payload, struct error *err)

@@ -173,7 +173,7 @@ int job_register(struct transaction *tx, const struct job_registration *registra
 
     outcome->job_modify_index = job->job_modify_index;
     if (!job_is_parent(job))
-        add_evaluation(tx, job, TRIGGER_JOB_REGISTER, registration->eval_priority, outcome);
+        add_evaluation(tx, job, registration->trigger, registration->eval_priority, outcome);
     if (changed)
         keep_submission(tx, job, registration->submission, outcome);
     return 0;

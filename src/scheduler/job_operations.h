@@ -11,6 +11,7 @@ struct job_registration {
     bool preserve_counts;
     bool from_server;      /* Only then may it name a parent, and carry what a dispatch gives. */
     int64_t eval_priority; /* 0 takes the job's. */
+    enum evaluation_trigger trigger;
 };
 
 /* An unchanged job gets an evaluation, but no new version. */

@@ -58,6 +58,31 @@ def test_lists_come_in_pages_by_namespace_prefix_and_filter(muster):
     assert muster.api.get("/v1/job/a/2/summary")["JobID"] == "a/2"
     assert muster.api.request("GET", "/v1/jobs?filter=Name+is+odd").status == 400
 
+    def indexes(query):
+        found, token = [], ""
+        while token is not None:
+            page = muster.api.succeed("GET", f"/v1/evaluations?per_page=2&next_token={token}&{query}")
+            found += [item["CreateIndex"] for item in page.json()]
+            token = page.headers["X-Nomad-NextToken"]
+        return found
+
+    for _ in range(4):
+        muster.api.put("/v1/job/b/evaluate", {})
+    oldest_first = indexes("namespace=*")
+    assert len(oldest_first) >= 8 and oldest_first == sorted(oldest_first)
+    assert indexes("namespace=*&reverse=true") == oldest_first[::-1]
+
+    # Nomad's statuses for what its servers refuse.
+    for method, path, body in [
+        ("PUT", "var/nomad/x", {"Items": {"a": "b"}}),
+        ("PUT", "namespace", {"Name": "a b"}),
+        ("DELETE", "namespace/default", None),
+        ("PUT", "job/b/dispatch", {}),
+        ("PUT", "job/none/dispatch", {}),
+        ("PUT", "job/b/periodic/force", {}),
+    ]:
+        assert muster.api.request(method, f"/v1/{path}", body).status == 500, path
+
     container = muster.parse(job(task("t", 'driver = "docker"', block("config", image="x"))))
     for namespace, reason in [("dev", "not allowed in namespace"), ("none", "nonexistent namespace")]:
         with pytest.raises(ApiError, match=reason):

@@ -182,4 +182,4 @@ void write_allocation_stub(struct reading *reading, const void *record)
 }
 
 const struct list_kind allocation_list = {&allocations_table, offsetof(struct allocation, namespace),
-                                          write_allocation_stub};
+                                          write_allocation_stub, .by_creation = true};

@@ -4,7 +4,8 @@
 
 static int list_deployments(struct reading *reading, struct error *err)
 {
-    static const struct list_kind kind = {&deployments_table, offsetof(struct deployment, namespace)};
+    static const struct list_kind kind = {&deployments_table, offsetof(struct deployment, namespace),
+                                          .by_creation = true};
     return reading_list(reading, &kind, err);
 }
 

@@ -9,7 +9,7 @@ static bool is_asked_for(const struct reading *reading, const void *record)
 }
 
 static const struct list_kind evaluation_list = {&evaluations_table, offsetof(struct evaluation, namespace),
-                                                 .wanted = is_asked_for};
+                                                 .wanted = is_asked_for, .by_creation = true};
 
 static int list_evaluations(struct reading *reading, struct error *err)
 {

@@ -14,13 +14,15 @@ static const struct listing *find_parent(const struct writing *writing, const st
 static int dispatch_job(struct writing *writing, struct transaction *tx, struct error *err)
 {
     struct dispatch *body = writing->body;
-    const struct listing *parent = find_parent(writing, tx, err);
-    if (!parent || writing_check_id(writing, body->job_id, err) < 0)
+    if (writing_check_id(writing, body->job_id, err) < 0)
         return -1;
+    const struct listing *parent = find_parent(writing, tx, err);
+    if (!parent)
+        return writing_refuse(writing);
     text_set(&body->idempotency_token,
              text_or(http_query(writing->request, "idempotency_token"), body->idempotency_token));
     writing->result = record_ref(job_dispatch(tx, parent, body, &writing->outcome, err));
-    return writing->result ? 0 : -1;
+    return writing->result ? 0 : writing_refuse(writing);
 }
 
 static void answer_for_child(const struct writing *writing, struct json_writer *json)
@@ -33,7 +35,7 @@ static void answer_for_child(const struct writing *writing, struct json_writer *
 static int force_launch(struct writing *writing, struct transaction *tx, struct error *err)
 {
     const struct listing *parent = find_parent(writing, tx, err);
-    return parent ? periodic_force(tx, parent, &writing->outcome, err) : -1;
+    return parent && periodic_force(tx, parent, &writing->outcome, err) == 0 ? 0 : writing_refuse(writing);
 }
 
 const struct route job_child_routes[] = {

@@ -9,11 +9,6 @@
 
 #include <string.h>
 
-/* Nomad's status for a job that is invalid, or whose index is stale. */
-enum {
-    STATUS_JOB_REFUSED = 500
-};
-
 int check_eval_priority(int64_t priority, struct error *err)
 {
     if (priority < 0 || priority > 100)
@@ -114,7 +109,7 @@ static int register_job(struct writing *writing, struct transaction *tx, struct 
     if (check_eval_priority(body->eval_priority, err) < 0 ||
         judge_job(writing->request, writing->api, body, &findings, err) < 0)
         return -1;
-    writing->failure_status = STATUS_JOB_REFUSED;
+    writing->failure_status = STATUS_REFUSED;
     writing->failure_text = list_findings(&findings, SEVERITY_ERROR);
     if (findings.errors > 0)
         return -1;
@@ -152,7 +147,7 @@ static void serve_plan(struct http_request *request, void *context)
     AUTO(job_plan_clear) struct job_plan plan = {0};
     struct error err;
     if (errors || server_plan(api->server, body.job, body.diff, &plan, &err) < 0) {
-        http_reply_text(request, STATUS_JOB_REFUSED, "%s", errors ? errors : err.message);
+        http_reply_text(request, STATUS_REFUSED, "%s", errors ? errors : err.message);
         return;
     }
     text_replace(&plan.warnings, list_findings(&findings, SEVERITY_WARNING));

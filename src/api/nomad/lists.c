@@ -4,6 +4,7 @@
 #include "api/nomad/access.h"
 #include "lang/filter/filter.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static const char *namespace_of(const struct list_kind *kind, const void *record)
@@ -91,29 +92,85 @@ static bool is_in_scope(const struct reading *reading, const struct list_kind *k
             text_equal(namespace_of(kind, record), reading->namespace));
 }
 
+struct page {
+    const struct list_kind *kind;
+    const struct filter *filter;
+    const char *prefix;
+    uint64_t size, count; /* A size of 0 takes all. */
+};
+
+/* False if the record belongs to the next page. */
+static bool add_to_page(struct reading *reading, struct page *page, const void *record)
+{
+    if (!passes_filter(reading, page->kind, page->filter, record))
+        return true;
+    if (page->size > 0 && page->count++ == page->size)
+        return false;
+    write_item(reading, page->kind, record);
+    return true;
+}
+
+static void list_by_key(struct reading *reading, struct page *page)
+{
+    const struct list_kind *kind = page->kind;
+    struct cursor cursor = start_of_page(reading, kind, page->prefix);
+    for (const void *record; !reading->next_token && (record = cursor_next(&cursor));)
+        if (is_in_scope(reading, kind, page->prefix, record) && !add_to_page(reading, page, record))
+            reading->next_token = token_of(kind->table->keys[BY_KEY](record));
+}
+
+/* A record's place in the order of creation. Its token is "<index>.<ID>", as in Nomad. */
+struct birth {
+    uint64_t index;
+    const char *id;
+    const struct record *record;
+};
+
+static int compare_births(const void *first, const void *second)
+{
+    const struct birth *a = first, *b = second;
+    return a->index != b->index ? COMPARE(a->index, b->index) : strcmp(a->id, b->id);
+}
+
+static void list_by_creation(struct reading *reading, struct page *page)
+{
+    const struct list_kind *kind = page->kind;
+    const char *token = text_or_empty(http_query(reading->request, "next_token"));
+    const char *dot = strchr(token, '.');
+    struct birth start = {strtoull(token, NULL, 10), dot ? dot + 1 : ""};
+    int direction = http_query_flag(reading->request, "reverse") ? -1 : 1;
+
+    reading_find(reading, kind->table, BY_KEY, NO_KEY);
+    AUTO(free_vec) VEC(struct birth) found = {0};
+    cursor_each (record, struct record,
+                 state_find_prefix(reading->state, kind->table, BY_KEY, KEY(page->prefix))) {
+        struct birth birth = {record->create_index, kind->table->keys[BY_KEY](record).parts[0], record};
+        if (is_in_scope(reading, kind, page->prefix, record) &&
+            (!*token || COMPARE(compare_births(&birth, &start), 0) != -direction))
+            vec_push(&found, birth);
+    }
+    vec_sort(&found, compare_births);
+    for (size_t i = 0; !reading->next_token && i < found.len; i++) {
+        const struct birth *birth = &found.items[direction > 0 ? i : found.len - 1 - i];
+        if (!add_to_page(reading, page, birth->record))
+            reading->next_token = text_format("%" PRIu64 ".%s", birth->index, birth->id);
+    }
+}
+
 int reading_list(struct reading *reading, const struct list_kind *kind, struct error *err)
 {
-    uint64_t per_page = 0;
-    if (http_query_as(reading->request, "per_page", &type_uint, &per_page, err) < 0)
+    struct page page = {kind, .prefix = text_or_empty(http_query(reading->request, "prefix"))};
+    if (http_query_as(reading->request, "per_page", &type_uint, &page.size, err) < 0)
         return -1;
     const char *expression = http_query(reading->request, "filter");
     AUTO(free_filter)
     struct filter *filter = text_is_empty(expression) ? NULL : filter_compile(expression, &type_value, err);
     if (!filter && !text_is_empty(expression))
         return error_wrap(err, "failed to read filter expression");
-    const char *prefix = text_or_empty(http_query(reading->request, "prefix"));
+    page.filter = filter;
 
     json_begin_array(reading->json);
-    uint64_t count = 0;
-    struct cursor cursor = start_of_page(reading, kind, prefix);
-    for (const void *record; !reading->next_token && (record = cursor_next(&cursor));) {
-        if (!is_in_scope(reading, kind, prefix, record) || !passes_filter(reading, kind, filter, record))
-            continue;
-        if (per_page > 0 && count++ == per_page)
-            reading->next_token = token_of(kind->table->keys[BY_KEY](record));
-        else
-            write_item(reading, kind, record);
-    }
+    (kind->by_creation ? list_by_creation : list_by_key)(reading, &page);
     json_end_array(reading->json);
     return 0;
 }

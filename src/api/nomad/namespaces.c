@@ -22,7 +22,7 @@ static int put_namespace(struct writing *writing, struct transaction *tx, struct
         return -1;
     text_set(&body->name, text_or(writing->id, body->name));
     if (namespace_check(body, err) < 0)
-        return -1;
+        return writing_refuse(writing);
     struct namespace *namespace = record_new(&type_namespace);
     type_copy(&type_namespace, namespace, body);
     batch_put(&tx->batch, &namespaces_table, namespace);
@@ -32,6 +32,7 @@ static int put_namespace(struct writing *writing, struct transaction *tx, struct
 static int delete_namespace(struct writing *writing, struct transaction *tx, struct error *err)
 {
     const char *name = writing->id;
+    writing->failure_status = STATUS_REFUSED;
     if (text_equal(name, "default"))
         return error_of_kind(err, ERROR_INVALID, "can not delete default namespace");
     cursor_each (listing, struct listing, state_find(tx->state, &listings_table, BY_KEY, KEY(name)))

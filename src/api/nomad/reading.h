@@ -47,9 +47,11 @@ struct list_kind {
     void (*write)(struct reading *reading, const void *record);
     /* NULL lists all. */
     bool (*wanted)(const struct reading *reading, const void *record);
+    /* Oldest first, or with ?reverse=true newest first, instead of in the order of the key. */
+    bool by_creation;
 };
 
-/* The whole table, in the order of its key, narrowed by namespace and ?prefix=, in pages. */
+/* The whole table, narrowed by namespace and ?prefix=, in pages. */
 int reading_list(struct reading *reading, const struct list_kind *kind, struct error *err);
 /* Just the records of a search. */
 void reading_list_of(struct reading *reading, const struct list_kind *kind, struct cursor cursor);

@@ -51,8 +51,9 @@ static int check_and_set(struct writing *writing, const struct variable *current
 static int put_variable(struct writing *writing, struct transaction *tx, struct error *err)
 {
     const struct variable *body = writing->body;
-    if (variable_check_path(writing->id, err) < 0 || variable_check_items(&body->items, err) < 0 ||
-        !state_namespace(tx->state, writing->namespace, err) ||
+    if (variable_check_path(writing->id, err) < 0)
+        return writing_refuse(writing);
+    if (variable_check_items(&body->items, err) < 0 || !state_namespace(tx->state, writing->namespace, err) ||
         check_and_set(writing, state_get(tx->state, &variables_table, KEY(writing->namespace, writing->id)),
                       err) < 0)
         return -1;

@@ -1,5 +1,11 @@
 #include "api/nomad/writing.h"
 
+int writing_refuse(struct writing *writing)
+{
+    writing->failure_status = STATUS_REFUSED;
+    return -1;
+}
+
 int writing_check_id(const struct writing *writing, const char *body_id, struct error *err)
 {
     if (text_is_empty(body_id) || !writing->id || text_equal(body_id, writing->id))

@@ -4,6 +4,11 @@
 #include "api/nomad/api.h"
 #include "server/server.h"
 
+/* Nomad's status for a request that is well formed and that its servers refuse, such as an invalid job. */
+enum {
+    STATUS_REFUSED = 500
+};
+
 struct writing {
     struct http_request *request;
     const struct nomad_api *api;
@@ -33,5 +38,7 @@ void serve_write(struct http_request *request, void *context);
 /* The last two members of a route. */
 #define WRITE(...) serve_write, (&(const struct writer){__VA_ARGS__})
 
+/* Returns -1, and has the failure answered with STATUS_REFUSED. */
+int writing_refuse(struct writing *writing);
 /* Refuses a body that names another object than the route does. */
 int writing_check_id(const struct writing *writing, const char *body_id, struct error *err);
