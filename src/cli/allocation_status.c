@@ -1,6 +1,7 @@
 /* `alloc status` and `alloc checks`. */
 #include "cli/lookup.h"
 #include "cli/status.h"
+#include "cli/usage_view.h"
 #include "cli/views.h"
 
 static const char *health_of(const struct value *allocation)
@@ -27,6 +28,42 @@ static void add_next_attempt(struct client *client, struct grid *grid, const str
         grid_row(grid, "Reschedule Eligibility", age_cell(&followup, "WaitUntil"));
 }
 
+static void add_placement_counts(struct grid *grid, const struct value *metrics)
+{
+    grid_row(grid, "Evaluated Nodes", int_cell(metrics, "NodesEvaluated"));
+    grid_row(grid, "Filtered Nodes", int_cell(metrics, "NodesFiltered"));
+    grid_row(grid, "Exhausted Nodes", int_cell(metrics, "NodesExhausted"));
+    grid_row(grid, "Allocation Time", duration_text(int_at(metrics, "AllocationTime")).text);
+    grid_row(grid, "Failures", int_cell(metrics, "CoalescedFailures"));
+}
+
+static void add_score(struct grid *grid, const struct value *score)
+{
+    AUTO(free_text) char *text = text_format("%.3g", float_at(score, ""));
+    grid_cells(grid, text);
+}
+
+static void print_scores(const struct value *metrics)
+{
+    const struct value_items *nodes = items_at(metrics, "ScoreMetaData");
+    say_heading("Placement Metrics");
+    if (nodes->len == 0)
+        return;
+    const struct value_members *kinds = members_at(nodes->items, "Scores");
+    struct grid grid = {0};
+    grid_row(&grid, "Node");
+    vec_each (kind, kinds)
+        grid_cells(&grid, kind->key);
+    grid_cells(&grid, "final score");
+    vec_each (node, nodes) {
+        grid_row(&grid, text_at(node, "NodeID"));
+        vec_each (kind, kinds)
+            add_score(&grid, value_get(value_at(node, "Scores"), kind->key));
+        add_score(&grid, value_at(node, "NormScore"));
+    }
+    grid_print(&grid);
+}
+
 static void print_head(struct client *client, const struct value *allocation)
 {
     struct grid grid = {0};
@@ -49,6 +86,8 @@ static void print_head(struct client *client, const struct value *allocation)
         add_if_given(&grid, "Unhealthy Because", text_at(allocation, "DeploymentStatus.Reason"));
         add_if_given(&grid, "Canary", bool_at(allocation, "DeploymentStatus.Canary") ? "true" : "");
     }
+    if (output_is_verbose())
+        add_placement_counts(&grid, value_at(allocation, "Metrics"));
     size_t attempts = items_at(allocation, "RescheduleTracker.Events")->len;
     add_if_given(&grid, "Reschedule Attempts", attempts ? int_text((int64_t)attempts).text : "");
     add_if_given(&grid, "Replacement Alloc ID", id_cell(allocation, "NextAllocation"));
@@ -198,8 +237,12 @@ static void print_in_full(struct client *client, const struct value *allocation)
         say_in(BOLD, "\nTask \"%s\"%s is \"%s\"\n", task->key, text_or_empty(note),
                text_at(&task->value, "State"));
         print_task_resources(allocation, task->key, &usage);
+        if (flag_is_on(client->invocation, "stats"))
+            print_task_stats(value_get(value_at(&usage, "Tasks"), task->key));
         print_task_events(&task->value);
     }
+    if (output_is_verbose())
+        print_scores(value_at(allocation, "Metrics"));
 }
 
 int show_allocation(struct client *client, const char *prefix)
@@ -255,7 +298,7 @@ static int show_checks(struct client *client)
 
 static const struct flag status_flags[] = {
     {"short", NULL, "Show only each task's latest event."},
-    {"stats", NULL, "Accepted for Nomad's scripts. Usage is always shown."},
+    {"stats", NULL, "Show each task's use of memory and CPU in detail."},
     {0},
 };
 

@@ -1,8 +1,18 @@
 /* The commands about evaluations. */
+#include "model/evaluation.h"
 #include "cli/lookup.h"
 #include "cli/monitor.h"
 #include "cli/status.h"
 #include "cli/views.h"
+
+/* The API leaves out empty strings, which Nomad's command prints, and scripts test. */
+static void fill_omitted(struct value *evaluation)
+{
+    fields_each (field, &type_evaluation)
+        if (field->type == &type_string && evaluation->kind == VALUE_OBJECT &&
+            !value_get(evaluation, field->json_name))
+            value_set(evaluation, field->json_name, value_of_string(""));
+}
 
 static int list(struct client *client)
 {
@@ -14,6 +24,8 @@ static int list(struct client *client)
     if (get_list(client, path, &evaluations) < 0)
         return -1;
     sort_newest_first(&evaluations);
+    for (size_t i = 0; i < items_at(&evaluations, "")->len; i++)
+        fill_omitted(&evaluations.list.items[i]);
     if (wants_format(invocation))
         return print_formatted(invocation, &evaluations, &client->err);
     if (items_at(&evaluations, "")->len == 0) {
@@ -69,6 +81,7 @@ int show_evaluation(struct client *client, const char *prefix)
     AUTO(value_clear) struct value evaluation = {0};
     if (find_one(client, &any_evaluation, prefix, &evaluation) < 0)
         return -1;
+    fill_omitted(&evaluation);
     if (wants_format(client->invocation))
         return print_formatted(client->invocation, &evaluation, &client->err);
     if (flag_is_on(client->invocation, "monitor"))

@@ -74,7 +74,14 @@ static int evaluate(struct client *client)
         .job_id = (char *)text_at(&job, "ID"),
         .options.force_reschedule = flag_is_on(client->invocation, "force-reschedule"),
     };
-    return change_and_follow(client, &job, "evaluate", &type_version_request, &request);
+    if (!flag_is_on(client->invocation, "detach"))
+        return change_and_follow(client, &job, "evaluate", &type_version_request, &request);
+    AUTO(value_clear) struct value answer = {0};
+    if (client_put(client, &type_version_request, &request, &answer, "/v1/job/%s/evaluate", request.job_id) <
+        0)
+        return -1;
+    say("Created eval ID: \"%s\"\n", id_cell(&answer, "EvalID"));
+    return 0;
 }
 
 static int scale(struct client *client)
@@ -114,6 +121,13 @@ static const struct flag evaluate_flags[] = {
     {0},
 };
 
+static const struct flag revert_flags[] = {
+    {"consul-token", "TOKEN",
+     "Accepted for Nomad's scripts. muster registers services with the agent's token."},
+    {"vault-token", "TOKEN", "Accepted for Nomad's scripts."},
+    {0},
+};
+
 const struct command job_change_commands[] = {
     {
         .name = "job stop",
@@ -135,7 +149,7 @@ const struct command job_change_commands[] = {
         .most = 2,
         .summary = "Run an earlier version of a job again",
         .example = "muster job revert web 3",
-        .flags = {monitor_flags, client_flags},
+        .flags = {revert_flags, monitor_flags, client_flags},
         .ask = revert,
     },
     {

@@ -2,6 +2,7 @@
 #include "api/nomad/requests.h"
 #include "cli/lookup.h"
 #include "cli/status.h"
+#include "cli/usage_view.h"
 #include "cli/views.h"
 
 static bool is_live(const struct value *allocation)
@@ -82,7 +83,7 @@ static void add_names_row(struct grid *grid, const char *title, const struct val
     grid_row(grid, title, names.data);
 }
 
-static void print_head(const struct value *node, const struct value *host)
+static void print_head(const struct value *node, const struct value *host, bool is_short)
 {
     struct grid grid = {0};
     grid_row(&grid, "ID", text_at(node, "ID"));
@@ -93,11 +94,16 @@ static void print_head(const struct value *node, const struct value *host)
     grid_row(&grid, "Drain", bool_cell(node, "Drain"));
     grid_row(&grid, "Eligibility", text_at(node, "SchedulingEligibility"));
     grid_row(&grid, "Status", text_at(node, "Status"));
-    if (int_at(host, "Uptime") > 0)
+    grid_row(&grid, "CSI Controllers", "");
+    grid_row(&grid, "CSI Drivers", "");
+    if (!is_short && int_at(host, "Uptime") > 0)
         grid_row(&grid, "Uptime", duration_text(nanos_times(SECOND, int_at(host, "Uptime"))).text);
-    add_names_row(&grid, "Host Volumes", node, "HostVolumes");
-    add_names_row(&grid, "Host Networks", node, "HostNetworks");
-    add_names_row(&grid, "Driver Status", node, "Drivers");
+    if (is_short || !output_is_verbose()) {
+        add_names_row(&grid, "Host Volumes", node, "HostVolumes");
+        add_names_row(&grid, "Host Networks", node, "HostNetworks");
+        grid_row(&grid, "CSI Volumes", "");
+        add_names_row(&grid, is_short ? "Drivers" : "Driver Status", node, "Drivers");
+    }
     grid_print_pairs(&grid);
 }
 
@@ -105,10 +111,20 @@ static void print_events(const struct value *node)
 {
     struct grid grid = {0};
     grid_row(&grid, "Time", "Subsystem", "Message");
+    if (output_is_verbose())
+        grid_cells(&grid, "Details");
     const struct value_items *events = items_at(node, "Events");
-    for (size_t i = events->len; i-- > 0;)
-        grid_row(&grid, when_cell(&events->items[i], "Timestamp"), text_at(&events->items[i], "Subsystem"),
-                 text_at(&events->items[i], "Message"));
+    for (size_t i = events->len; i-- > 0;) {
+        const struct value *event = &events->items[i];
+        grid_row(&grid, when_cell(event, "Timestamp"), text_at(event, "Subsystem"),
+                 text_at(event, "Message"));
+        AUTO(buf_clear) struct buf details = {0};
+        vec_each (detail, members_at(event, "Details"))
+            buf_printf(&details, "%s%s: %s", details.len ? ", " : "", detail->key,
+                       text_at(&detail->value, ""));
+        if (output_is_verbose())
+            grid_cells(&grid, details.data);
+    }
     say_heading("Node Events");
     grid_print(&grid);
 }
@@ -134,7 +150,7 @@ static void add_resources(struct amounts *sum, const struct value *resources, in
     sum->disk += sign * int_at(resources, "DiskMB") * MIB;
 }
 
-static void print_resources(const struct value *node, const struct value *allocations,
+static void print_resources(struct client *client, const struct value *node, const struct value *allocations,
                             const struct value *host)
 {
     struct amounts given = {0};
@@ -145,6 +161,8 @@ static void print_resources(const struct value *node, const struct value *alloca
     add_resources(&usable, value_at(node, "Reserved"), -1);
     print_use("Allocated Resources", given, usable);
     if (host->kind != VALUE_NULL)
+        print_allocation_usage(client, allocations, usable.mhz, usable.memory);
+    if (host->kind != VALUE_NULL)
         print_use("Host Resource Utilization",
                   (struct amounts){int_at(host, "CPUTicksConsumed"), int_at(host, "Memory.Used"),
                                    int_at(host, "AllocDirStats.Used")},
@@ -152,7 +170,7 @@ static void print_resources(const struct value *node, const struct value *alloca
                                    int_at(host, "AllocDirStats.Size")});
 }
 
-static void print_details(const struct value *node)
+static void print_drivers(const struct value *node)
 {
     struct grid grid = {0};
     grid_row(&grid, "Driver", "Detected", "Healthy", "Message", "Time");
@@ -162,8 +180,36 @@ static void print_details(const struct value *node)
                  when_cell(&driver->value, "UpdateTime"));
     say_heading("Drivers");
     grid_print(&grid);
-    print_map("Attributes", value_at(node, "Attributes"));
-    print_map("Meta", value_at(node, "Meta"));
+}
+
+/* `titles` and `members` end with NULL. */
+static void print_offers(const char *heading, const struct value *offers, const char *const *titles,
+                         const char *const *members)
+{
+    if (members_at(offers, "")->len == 0)
+        return;
+    struct grid grid = {0};
+    grid_row(&grid, "Name");
+    for (const char *const *title = titles; *title; title++)
+        grid_cells(&grid, *title);
+    vec_each (offer, members_at(offers, "")) {
+        grid_row(&grid, offer->key);
+        for (const char *const *member = members; *member; member++) {
+            const struct value *cell = value_at(&offer->value, *member);
+            grid_cells(&grid, cell->kind == VALUE_BOOL ? bool_cell(cell, "") : text_at(cell, ""));
+        }
+    }
+    say_heading(heading);
+    grid_print(&grid);
+}
+
+static void print_details(const struct value *node)
+{
+    const char *const network[] = {"CIDR", "Interface", "ReservedPorts", NULL};
+    print_offers("Host Volumes", value_at(node, "HostVolumes"), (const char *[]){"ReadOnly", "Source", NULL},
+                 (const char *[]){"ReadOnly", "Path", NULL});
+    print_offers("Host Networks", value_at(node, "HostNetworks"), network, network);
+    print_drivers(node);
 }
 
 int show_node(struct client *client, const char *prefix)
@@ -180,16 +226,23 @@ int show_node(struct client *client, const char *prefix)
     /* A node that is away has no figures, and all the rest is still worth showing. */
     client_get(client, &host, "/v1/client/stats?node_id=%s", text_at(&node, "ID"));
 
-    print_head(&node, &host);
-    if (!flag_is_on(client->invocation, "short")) {
+    bool is_short = flag_is_on(client->invocation, "short");
+    print_head(&node, &host, is_short);
+    if (!is_short) {
+        if (output_is_verbose())
+            print_details(&node);
         print_events(&node);
-        print_resources(&node, &allocations, &host);
+        print_resources(client, &node, &allocations, &host);
+        if (flag_is_on(client->invocation, "stats"))
+            print_host_stats(&host);
     }
     sort_newest_first(&allocations);
     say_heading("Allocations");
     print_allocations(&allocations);
-    if (output_is_verbose())
-        print_details(&node);
+    if (output_is_verbose()) {
+        print_map("Attributes", value_at(&node, "Attributes"));
+        print_map("Meta", value_at(&node, "Meta"));
+    }
     return 0;
 }
 
@@ -240,7 +293,7 @@ static int set_eligibility(struct client *client)
 static const struct flag status_flags[] = {
     SELF_FLAG,
     {"short", NULL, "Leave out events and resources."},
-    {"stats", NULL, "Accepted for Nomad's scripts. Usage is always shown."},
+    {"stats", NULL, "Show the use of each processor and disk, and of memory."},
     {"allocs", NULL, "In the list, count each node's running allocations."},
     {"os", NULL, "In the list, show each node's operating system."},
     {"quiet", NULL, "List only the IDs."},

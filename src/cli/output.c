@@ -245,7 +245,7 @@ void print_json(const struct value *answer)
 
 int print_formatted(const struct invocation *invocation, const struct value *answer, struct error *err)
 {
-    const char *source = flag_text(invocation, "t");
+    const char *source = text_or(flag_text(invocation, "t"), flag_text(invocation, "template"));
     if (text_is_empty(source)) {
         print_json(answer);
         return 0;
@@ -256,7 +256,7 @@ int print_formatted(const struct invocation *invocation, const struct value *ans
     AUTO(template_result_clear) struct template_result result = {0};
     struct template_host host = {.fill_random = entropy_fill, .now = clock_wall()};
     if (!template || template_render(template, answer, &host, &result, err) < 0)
-        return error_wrap(err, "the template of -t");
+        return error_wrap(err, "the template");
     buf_add_char(&result.text, '\n');
     emit(&result.text);
     return 0;

@@ -52,6 +52,22 @@ static int status_of_anything(struct client *client)
                       : error_set(&client->err, "Prefix \"%s\" matched several things:%s", prefix, list.data);
 }
 
+static void add_member(struct grid *grid, const struct value *member, const char *leader, bool detailed)
+{
+    AUTO(free_text) char *address = host_port_join(text_at(member, "Addr"), int_at(member, "Port"));
+    grid_row(grid, text_at(member, "Name"), text_at(member, "Addr"), int_cell(member, "Port"),
+             text_at(member, "Status"), bool_text(text_equal(address, leader)));
+    if (detailed)
+        grid_cells(grid, int_cell(member, "ProtocolCur"));
+    grid_cells(grid, text_at(member, "Tags.raft_vsn"), text_at(member, "Tags.build"),
+               text_at(member, "Tags.dc"), text_at(member, "Tags.region"));
+    AUTO(buf_clear) struct buf tags = {0};
+    vec_each (tag, members_at(member, "Tags"))
+        buf_printf(&tags, "%s%s=%s", tags.len ? "," : "", tag->key, text_at(&tag->value, ""));
+    if (detailed)
+        grid_cells(grid, tags.data);
+}
+
 static int list_members(struct client *client)
 {
     AUTO(value_clear) struct value members = {0};
@@ -61,16 +77,16 @@ static int list_members(struct client *client)
         return -1;
     if (wants_format(client->invocation))
         return print_formatted(client->invocation, value_at(&members, "Members"), &client->err);
+    bool detailed = output_is_verbose() || flag_is_on(client->invocation, "detailed");
     struct grid grid = {0};
-    grid_row(&grid, "Name", "Address", "Port", "Status", "Leader", "Raft Version", "Build", "Datacenter",
-             "Region");
-    vec_each (member, items_at(&members, "Members")) {
-        AUTO(free_text) char *address = host_port_join(text_at(member, "Addr"), int_at(member, "Port"));
-        grid_row(&grid, text_at(member, "Name"), text_at(member, "Addr"), int_cell(member, "Port"),
-                 text_at(member, "Status"), bool_text(text_equal(address, text_at(&leader, ""))),
-                 text_or(text_at(member, "Tags.raft_vsn"), BLANK), text_at(member, "Tags.build"),
-                 text_at(member, "Tags.dc"), text_at(member, "Tags.region"));
-    }
+    grid_row(&grid, "Name", "Address", "Port", "Status", "Leader");
+    if (detailed)
+        grid_cells(&grid, "Protocol");
+    grid_cells(&grid, "Raft Version", "Build", "Datacenter", "Region");
+    if (detailed)
+        grid_cells(&grid, "Tags");
+    vec_each (member, items_at(&members, "Members"))
+        add_member(&grid, member, text_at(&leader, ""), detailed);
     grid_print(&grid);
     return 0;
 }
@@ -79,6 +95,8 @@ static int collect_garbage(struct client *client)
 {
     return client_put(client, NULL, NULL, NULL, "/v1/system/gc");
 }
+
+static const struct flag member_flags[] = {{"detailed", NULL, "The same as -verbose."}, {0}};
 
 const struct command status_commands[] = {
     {
@@ -94,7 +112,7 @@ const struct command status_commands[] = {
         .name = "server members",
         .summary = "List the servers",
         .example = "muster server members",
-        .flags = {verbose_flags, format_flags, client_flags},
+        .flags = {member_flags, verbose_flags, format_flags, client_flags},
         .ask = list_members,
     },
     {

@@ -20,6 +20,8 @@ static const char *chosen_output(const struct invocation *invocation, const char
 static int check_output(struct client *client, const char *own)
 {
     const char *output = chosen_output(client->invocation, "table");
+    if (text_equal(output, "go-template") && text_is_empty(flag_text(client->invocation, "template")))
+        return error_set(&client->err, "-out=go-template needs -template");
     const char *const known[] = {"table", "json", "none", "go-template", own};
     for (size_t i = 0; i < ARRAY_LEN(known); i++)
         if (text_equal(output, known[i]))

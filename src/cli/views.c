@@ -10,17 +10,22 @@ void print_allocations(const struct value *list)
     }
     bool verbose = output_is_verbose();
     struct grid grid = {0};
+    /* Only a node's list has whole allocations, with their jobs. */
+    bool names_nodes = verbose && !value_get(items_at(list, "")->items, "Job");
     if (verbose)
-        grid_row(&grid, "ID", "Eval ID", "Node ID", "Node Name");
+        grid_row(&grid, "ID", "Eval ID", "Node ID");
     else
         grid_row(&grid, "ID", "Node ID");
+    if (names_nodes)
+        grid_cells(&grid, "Node Name");
     grid_cells(&grid, "Task Group", "Version", "Desired", "Status", "Created", "Modified");
     vec_each (item, items_at(list, "")) {
         if (verbose)
-            grid_row(&grid, text_at(item, "ID"), text_at(item, "EvalID"), text_at(item, "NodeID"),
-                     text_at(item, "NodeName"));
+            grid_row(&grid, text_at(item, "ID"), text_at(item, "EvalID"), text_at(item, "NodeID"));
         else
             grid_row(&grid, id_cell(item, "ID"), id_cell(item, "NodeID"));
+        if (names_nodes)
+            grid_cells(&grid, text_at(item, "NodeName"));
         grid_cells(&grid, text_at(item, "TaskGroup"),
                    int_cell(item, value_get(item, "Job") ? "Job.Version" : "JobVersion"),
                    text_at(item, "DesiredStatus"), text_at(item, "ClientStatus"),

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import subprocess
 
 import pytest
@@ -90,6 +91,18 @@ def test_commands_run_in_the_task(muster, cli, app):
     )
     assert (result.returncode, result.stdout, result.stderr) == (4, "x" * 300000, "blue\n")
     assert "/no/such" in cli.cli(*command, "/no/such", check=False).stderr
+
+    # Input that the command does not read holds the writer back, instead of piling up in the agent.
+    unread = [cli.program, *command, "/bin/sh", "-c", "echo ready; sleep 600"]
+    with subprocess.Popen(
+        unread, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | cli.cli_env
+    ) as deaf:
+        assert deaf.stdout.readline() == b"ready\n"
+        written = 0
+        while written < 64 << 20 and select.select([], [deaf.stdin], [], 1)[1]:
+            written += os.write(deaf.stdin.fileno(), bytes(select.PIPE_BUF))
+        deaf.kill()
+    assert written < 64 << 20
 
     ours, theirs = pty.openpty()
     subprocess.run(["stty", "rows", "31", "cols", "99"], stdin=theirs, check=True)

@@ -147,6 +147,7 @@ def test_batches_variables_and_namespaces(cli, muster):
     assert 'Dimension "memory" exhausted on 1 nodes' in cli("job", "run", muster.write(too_large), code=2)
     assert "next launch" in cli("job", "run", muster.write(PERIODIC % brief))
     cli("job", "periodic", "force", "nightly")
+    assert "periodic-job" in cli("eval", "list")
     assert "nightly/periodic-" in cli("job", "status", "nightly")
     cli("job", "run", "-", stdin=PARAMETERIZED % brief)
     cli("job", "dispatch", "encode", code=1)
@@ -162,6 +163,13 @@ def test_batches_variables_and_namespaces(cli, muster):
     cli("var", "put", "-namespace=dev", "-in=hcl", "-", stdin=edited)
     assert json.loads(cli("var", "get", "-namespace=dev", "a/b"))["Items"] == {"one": "edited", "two": "2"}
     assert cli("var", "list", "-out=terse", "-namespace=dev") == "a/b\n"
+    through = ("-namespace=dev", "-out=go-template", "-template")
+    assert cli("var", "get", *through, "{{.Items.one}}", "a/b").strip() == "edited"
+    assert cli("var", "list", *through, "{{range .}}{{.Path}}{{end}}").strip() == "a/b"
+    for kind in "hcl", "json":
+        example = muster.directory / f"example.nv.{kind}"
+        cli("var", "init", f"-out={kind}", example)
+        assert json.loads(cli("var", "put", "-out=json", kind, f"@{example}"))["Items"]
     cli("var", "get", "a/b", code=1)
     cli("namespace", "delete", "dev", code=1)
     cli("var", "purge", "-namespace=dev", "a/b")
@@ -170,7 +178,9 @@ def test_batches_variables_and_namespaces(cli, muster):
 
 def steady(text):
     """Without what changes from one moment to the next, or the padding that follows from it."""
-    text = re.sub(r"\b(\d+[dhms])+ ago|\d+/\d+ MHz|[\d.]+ [KMGT]?i?B/", "~", text)
+    text = re.sub(r"\b(\d+[dhms])+( ago)?$|\b(\d+[dhms])+ ago", "~", text, flags=re.MULTILINE)
+    text = re.sub(r"[\d.e+]+/\d+ MHz|[\d.]+ [KMGT]?i?B\b|[\d.]+%", "~", text)
+    text = re.sub(r"(\w+=[^,\s]+,?){2,}", lambda tags: ",".join(sorted(tags[0].split(","))), text)
     return [re.sub(" +", " ", line).strip() for line in text.strip().splitlines()]
 
 
@@ -198,7 +208,15 @@ def test_muster_prints_nomads_columns(muster, app):
         "job history -p job",
         f"alloc status {allocation}",
         f"alloc status -short {allocation}",
+        f"alloc status -verbose -stats {allocation}",
         "deployment list",
+        "deployment list -t {{range.}}{{.ID}}{{end}}",
+        "eval list -t {{range.}}{{.ID}}{{end}}",
+        "eval status -t [{{.DeploymentID}}{{.NodeID}}] " + blocked["ID"],
+        "node status -self",
+        "node status -self -short",
+        "node status -self -verbose -stats",
+        "server members -verbose",
         f"deployment status {deployment}",
         "eval list",
         f"eval status {blocked['ID']}",
@@ -210,7 +228,6 @@ def test_muster_prints_nomads_columns(muster, app):
     ]:
         expected = theirs(*command.split()).replace("Nomad Service Checks", "Service Checks")
         assert steady(ours(*command.split())) == steady(expected), command
-    assert "Allocated Resources" in theirs("node", "status", "-self", "-verbose")
 
 
 def on_terminal(*arguments, typed=b""):

@@ -260,6 +260,48 @@ def test_variables_come_from_the_environment_then_files_then_flags(tmp_path):
     flags = ["-var", "d=flag", f"-var-file={tmp_path}/values.hcl"]
     job = output(MUSTER, *flags, tmp_path / "job.nomad", env=environment, cwd=tmp_path)
     assert job["Datacenters"] == ["default", "environment", "file", "flag", "hello"]
+    # Nomad's manual says that the later flag wins. In its program, -var does in either order.
+    for program in MUSTER, find_program("nomad"):
+        for order in flags, [flags[2], *flags[:2]]:
+            assert output(program, *order, "job.nomad", cwd=tmp_path)["Datacenters"][3] == "flag"
+
+
+def run_and_weigh(*arguments, env):
+    """The exit code, standard error, and the most memory held in MB. Sanitizers rule out `ulimit -v`."""
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0:hard_rss_limit_mb=1024"
+    environment = os.environ | env | {"ASAN_OPTIONS": sanitizer}
+    with subprocess.Popen([MUSTER, *arguments], stderr=subprocess.PIPE, text=True, env=environment) as child:
+        said = child.stderr.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    return os.waitstatus_to_exitcode(status), said, usage.ru_maxrss / 1024
+
+
+def test_runaways_are_refused_within_256_megabytes(muster):
+    muster.start()
+    loops = "".join(f"[for {name} in range(1000) : " for name in "abcd") + "a]]]]"
+    directives = "".join(f"%{{for {name} in range(1000)}}" for name in "abcd") + "x" + "%{endfor}" * 4
+    blocks = "".join(
+        f'dynamic "{kind}" {{\nfor_each = range(1000)\nlabels = ["n${{{kind}.key}}"]\ncontent {{\n'
+        for kind in ("group", "task")
+    )
+    blocks += 'dynamic "service" {\nfor_each = range(1000)\ncontent {}\n}\n' + "}\n" * 4
+    doubling = "".join(f'n{n + 1} = "${{local.n{n}}}${{local.n{n}}}"\n' for n in range(60))
+    files = [
+        in_job(f"datacenters = {loops}"),
+        in_job(f'region = "{directives}"'),
+        in_job(blocks),
+        f'locals {{\nn0 = "x"\n{doubling}}}\n' + in_job("region = local.n60"),
+    ]
+    templates = [
+        '{{define "a"}}{{template "a"}}{{end}}{{template "a"}}',
+        "".join(f'{{{{define "{n}"}}}}' + f'{{{{template "{n + 1}"}}}}' * 2 + "{{end}}" for n in range(60))
+        + '{{define "60"}}x{{end}}{{template "0"}}',
+        '{{define "a"}}{{template "a" print . .}}{{end}}{{template "a" "x"}}',
+    ]
+    commands = [("job", "validate", muster.write(text)) for text in files]
+    for command in commands + [("node", "status", "-t", text) for text in templates]:
+        code, said, megabytes = run_and_weigh(*command, env=muster.cli_env)
+        assert code == 1 and "limit" in said and megabytes < 256, (command, said, megabytes)
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
@@ -279,6 +321,9 @@ def test_init_writes_a_valid_job_and_replaces_nothing(tmp_path):
     assert plain(output(MUSTER, short)) == plain(output(find_program("nomad"), full))
     result = run(MUSTER, "job", "validate", full)
     assert (result.stdout, result.stderr) == ("Job validation successful\n", "")
+
+    assert run(MUSTER, "init", "-connect", "mesh.nomad", cwd=tmp_path).returncode == 0
+    assert run(find_program("nomad"), "job", "validate", tmp_path / "mesh.nomad").returncode == 0
 
     full.write_text("mine")
     assert run(MUSTER, "job", "init", cwd=tmp_path).returncode == 1
