@@ -16,6 +16,8 @@ static void write_member(struct json_writer *json, const struct nomad_api *api, 
     strmap_set(&tags, "dc", member->datacenter);
     strmap_set(&tags, "build", member->build);
     strmap_set(&tags, "rpc_addr", host);
+    /* There is no Raft, but a blank cell would shift the columns that scripts cut. */
+    strmap_set(&tags, "raft_vsn", "none");
     strmap_setf(&tags, "port", "%u", port);
 
     json_begin_object(json);
