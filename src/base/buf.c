@@ -35,8 +35,10 @@ void buf_add_text(struct buf *buf, const char *text)
 
 void buf_add_char(struct buf *buf, char byte)
 {
-    *buf_reserve(buf, 1) = byte;
-    buf_grow(buf, 1);
+    char *place = buf_reserve(buf, 1);
+    buf->len++;
+    place[0] = byte;
+    place[1] = '\0';
 }
 
 void buf_add_repeated(struct buf *buf, char byte, size_t count)

@@ -65,7 +65,9 @@ void json_end_array(struct json_writer *writer)
 
 static void end_key(struct json_writer *writer)
 {
-    buf_add(writer->out, ": ", writer->flags & JSON_PRETTY ? 2 : 1);
+    buf_add_char(writer->out, ':');
+    if (writer->flags & JSON_PRETTY)
+        buf_add_char(writer->out, ' ');
     writer->after_key = true;
 }
 
@@ -123,17 +125,30 @@ static size_t add_special(struct buf *out, const char *text)
     return MAX(size, 1);
 }
 
+static size_t plain_length(const char *text)
+{
+    size_t len = 0;
+    while ((signed char)text[len] >= ' ' && text[len] != '"' && text[len] != '\\')
+        len++;
+    return len;
+}
+
 void json_string(struct json_writer *writer, const char *text)
 {
     struct buf *out = start_value(writer);
-    buf_add_char(out, '"');
-    while (text && *text) {
-        const char *run = text;
-        while ((signed char)*text >= ' ' && *text != '"' && *text != '\\')
-            text++;
-        buf_add(out, run, (size_t)(text - run));
-        if (*text)
-            text += add_special(out, text);
+    text = text ? text : "";
+    size_t len = plain_length(text);
+    /* Nearly every string is plain to its end, and then takes this one step. */
+    char *place = buf_reserve(out, len + 2);
+    place[0] = place[len + 1] = '"';
+    memcpy(place + 1, text, len);
+    buf_grow(out, len + (text[len] ? 1 : 2));
+    if (!text[len])
+        return;
+    for (text += len; *text; text += len) {
+        text += add_special(out, text);
+        len = plain_length(text);
+        buf_add(out, text, len);
     }
     buf_add_char(out, '"');
 }

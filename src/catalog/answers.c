@@ -10,6 +10,7 @@
 #define KEPT_MAX_BYTES ((size_t)4 * 1024 * 1024)
 /* Roughly what an answer takes beyond its text. */
 #define ANSWER_OVERHEAD ((size_t)512)
+#define USUAL_BODY_BYTES ((size_t)32 * 1024)
 
 struct answers {
     struct dict by_key;
@@ -193,6 +194,7 @@ static void on_change(struct waiter *waiter, bool timed_out);
 static bool refresh(struct answer *answer, const struct http_request *request)
 {
     AUTO(buf_clear) struct buf body = {0};
+    buf_reserve(&body, USUAL_BODY_BYTES);
     struct question question = {
         .request = request,
         .catalog = answer->catalog,
