@@ -197,6 +197,8 @@ const struct hcl_rules config_rules[] = {
     {&type_agent_config, agent_specials, agent_unknown},
     {&type_server_role_config, .unknown = server_unknown},
     {&type_node_config, .unknown = client_unknown},
+    {&type_artifact_config, .unknown = client_unknown},
+    {&type_template_config, .unknown = client_unknown},
     {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
     {&type_consul_config, .finish = finish_consul},

@@ -36,10 +36,6 @@ static const struct feature {
 
     {"workload identity", NOT_YET, &type_task, "Identity"},
 
-    {"templates", NOT_YET, &type_task, "Templates"},
-
-    {"artifacts", NOT_YET, &type_task, "Artifacts"},
-
     {"max_client_disconnect", NOT_YET, &type_task_group, "MaxClientDisconnect"},
 
     {"stop_after_client_disconnect", NOT_YET, &type_task_group, "StopAfterClientDisconnect"},

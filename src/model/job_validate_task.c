@@ -1,6 +1,8 @@
 /* The rules for a task. */
 #include "base/dict.h"
 #include "base/signals.h"
+#include "lang/template/template.h"
+#include "model/artifact_source.h"
 #include "model/driver_config.h"
 #include "model/job_validator.h"
 
@@ -93,10 +95,45 @@ static void validate_stopping(const struct validator *v, const struct task *task
             duration_text(task->kill_timeout).text, duration_text(update->progress_deadline).text);
 }
 
+static void validate_template_text(const struct validator *v, const struct task_template *template)
+{
+    static const char *const unsupported[][2] = {
+        {"secret", "Vault yet"},
+        {"secrets", "Vault yet"},
+        {"pkiCert", "Vault yet"},
+        {"plugin", "the template function plugin"},
+        {"writeToFile", "the template function writeToFile"},
+    };
+    struct error err;
+    struct template_syntax syntax = {TEMPLATE_FOR_TASKS, template->left_delimiter, template->right_delimiter};
+    AUTO(free_template)
+    struct template *parsed = template_parse(template->data, strlen(template->data), &syntax, &err);
+    if (!parsed)
+        validator_refuse(v, &template->data, "in the template's data, at its %s", err.message);
+    for (size_t i = 0; parsed && i < ARRAY_LEN(unsupported); i++)
+        if (template_mentions(parsed, unsupported[i][0]))
+            validator_refuse(v, &template->data, "muster does not support %s", unsupported[i][1]);
+}
+
+static void validate_artifact(const struct validator *v, const struct task_artifact *artifact)
+{
+    require_text(v, &artifact->source, "an artifact's source");
+    require_inside_allocation(v, &artifact->destination, "an artifact's destination");
+    bool is_known = !text_is_empty(artifact->source) && !has_interpolation(artifact->source);
+    vec_each (option, &artifact->options)
+        is_known &= !has_interpolation(option->value);
+    struct error err;
+    AUTO(artifact_source_clear) struct artifact_source source = {0};
+    if (is_known && artifact_source_parse(artifact, &source, &err) < 0)
+        validator_refuse(v, &artifact->source, "%s", err.message);
+}
+
 static void validate_template(const struct validator *v, const struct task_template *template)
 {
     if (text_is_empty(template->source) && text_is_empty(template->data))
         validator_refuse(v, template, "a template needs data or a source");
+    if (!text_is_empty(template->data))
+        validate_template_text(v, template);
     require_text(v, &template->destination, "a template's destination");
     require_inside_allocation(v, &template->destination, "a template's destination");
     require_duration(v, &template->splay, "splay", 0);
@@ -135,10 +172,8 @@ static void validate_files(const struct validator *v, const struct task *task)
             validator_refuse(v, &template->destination, "two templates have the destination \"%s\"",
                              template->destination);
     }
-    vec_each (artifact, &task->artifacts) {
-        require_text(v, &artifact->source, "an artifact's source");
-        require_inside_allocation(v, &artifact->destination, "an artifact's destination");
-    }
+    vec_each (artifact, &task->artifacts)
+        validate_artifact(v, artifact);
     if (task->dispatch_payload)
         require_inside_allocation(v, &task->dispatch_payload->file, "the payload's file");
 }

@@ -34,6 +34,7 @@ struct subprocess {
     size_t max_output;
     struct subprocess_result result;
     void (*done)(struct subprocess_result *result, void *context);
+    void (*printed)(struct buf *output, void *context);
     void *context;
 };
 
@@ -66,7 +67,11 @@ static bool capture_some(struct capture *capture)
 
 static void on_output(struct fd_watch *watch, UNUSED unsigned events)
 {
-    capture_some(CONTAINER_OF(watch, struct capture, watch));
+    struct capture *capture = CONTAINER_OF(watch, struct capture, watch);
+    struct subprocess *process = capture->process;
+    if (capture_some(capture) && capture->into == &process->result.output && process->done &&
+        process->printed)
+        process->printed(capture->into, process->context);
 }
 
 /* The group is killed first: until its leader is reaped, its number cannot be someone else's. */
@@ -209,6 +214,7 @@ struct subprocess *subprocess_start(const struct subprocess_options *options,
 {
     static struct deferred at_finish;
     struct subprocess *process = NEW(struct subprocess);
+    process->printed = options->printed;
     process->max_output = options->max_output ? options->max_output : DEFAULT_MAX_OUTPUT;
     process->done = done;
     process->context = context;

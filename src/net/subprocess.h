@@ -16,6 +16,8 @@ struct subprocess_options {
     bool merge_output; /* Standard error goes to `output` too. */
     size_t max_output; /* For each of the two; the rest is read and dropped. 0 for 1 MiB. */
     nanos timeout;     /* Then its process group is killed. 0 for none. */
+    /* Called, with the context of `done`, when `output` has grown. It may consume from it. May be NULL. */
+    void (*printed)(struct buf *output, void *context);
 };
 
 struct subprocess_result {

@@ -100,7 +100,7 @@ nanos allocation_health_judge(struct allocation_runner *runner)
         .now = clock_monotonic(),
     };
     bool needs_checks = input.policy.source == HEALTH_FROM_CHECKS && readiness_is_open(readiness, &input);
-    services_await_health(runner->services, needs_checks);
+    services_await_health(runner->services, needs_checks || runner->state->may_hold_slot);
     input.checks_pass = needs_checks && services_healthy(runner->services);
     if (needs_checks && !input.checks_pass && input.now < runner->checks_known_at &&
         input.machine->stage == STAGE_RUNNING)
@@ -113,7 +113,7 @@ nanos allocation_health_judge(struct allocation_runner *runner)
         allocation_runner_changed(runner);
     if (readiness->verdict != before.verdict) {
         pronounce(runner, &input);
-        services_await_health(runner->services, false);
+        services_await_health(runner->services, runner->state->may_hold_slot);
     }
     return readiness_deadline(readiness, &input);
 }
@@ -133,6 +133,7 @@ void allocation_health_update(struct allocation_runner *runner)
 void allocation_health_restore(struct allocation_runner *runner, bool is_same_boot)
 {
     struct readiness *readiness = &runner->state->readiness;
+    runner->state->slot_readiness = (struct readiness){0};
     if (is_same_boot)
         runner->checks_known_at = clock_monotonic() + CHECKS_RESTORE_LIMIT;
     else

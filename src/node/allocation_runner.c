@@ -6,6 +6,7 @@
 #include "node/allocation_view.h"
 #include "node/directories.h"
 #include "node/task_events.h"
+#include "node/task_steps.h"
 
 /* Until a start is due nothing depends on the record, and an early sync would only delay that one's. */
 #define FIRST_SAVE_PATIENCE (100 * MILLISECOND)
@@ -217,7 +218,11 @@ static void on_timer(struct timer *timer)
 
 static void settle(struct allocation_runner *runner)
 {
+    nanos next_review = restart_slot_review(runner);
     nanos next_judgement = allocation_health_judge(runner);
+    next_judgement = MIN(next_judgement, next_review);
+    vec_each (task, &runner->tasks)
+        task_steps_notice(task);
     describe(runner);
     timer_set(&runner->timer, MIN(allocation_machine_deadline(&runner->state->machine), next_judgement),
               on_timer);
@@ -387,6 +392,7 @@ void allocation_runner_free(struct allocation_runner *runner)
     timer_stop(&runner->timer);
     timer_stop(&runner->save_timer);
     report_slot_withdraw(&runner->report);
+    restart_slot_cancel(&runner->slot_release);
     directory_job_cancel(runner->removal);
     allocation_site_free(runner);
     services_remove(runner->services);

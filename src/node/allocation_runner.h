@@ -5,6 +5,7 @@
 #include "net/loop.h"
 #include "node/context.h"
 #include "node/records.h"
+#include "node/restart_slot.h"
 #include "node/session.h"
 #include "node/task_runner.h"
 
@@ -23,6 +24,8 @@ struct allocation_runner {
     nanos checks_known_at; /* After a restore, a check without a result means nothing until then. */
     struct timer timer, save_timer;
     struct report_slot report;
+    size_t slot_requests; /* Restart slots that its tasks are waiting for. */
+    struct slot_request slot_release;
 };
 
 /* For one that the node has no record of. `allocation` has its job, and that has its group. */

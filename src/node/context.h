@@ -15,6 +15,8 @@ struct node_context {
     struct strmap host_variables; /* The agent's environment, less what tasks must not see. */
     struct random random;
     struct dict runners; /* Of struct allocation_runner, by ID. */
+    struct dict watches; /* What templates read: see node/templates/watches.h. */
+    size_t held_consul_queries;
 
     /* After a reboot the servers may have given this node's work to others, so nothing is set up until
      * they have been heard from, or are plainly away. */

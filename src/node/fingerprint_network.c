@@ -1,21 +1,9 @@
 #include "node/fingerprint.h"
 
 #include "base/address.h"
+#include "net/interfaces.h"
 
-#include <ifaddrs.h>
 #include <net/if.h>
-#include <net/route.h>
-#include <stdio.h>
-
-struct host_address {
-    char device[IF_NAMESIZE];
-    struct ip ip;
-    bool is_loopback;
-};
-
-struct host_addresses {
-    VEC_OF(struct host_address);
-};
 
 static bool is_link_local(const struct ip *ip)
 {
@@ -25,53 +13,28 @@ static bool is_link_local(const struct ip *ip)
 }
 
 /* In the order of preference: IPv4, then IPv6. Link-local addresses are of no use to other hosts. */
-static int list_addresses(struct host_addresses *out, struct error *err)
+static int list_addresses(struct interface_addresses *out, struct error *err)
 {
-    struct ifaddrs *all;
-    if (getifaddrs(&all) < 0)
-        return error_errno(err, "list the network interfaces");
+    AUTO(free_vec) struct interface_addresses all = {0};
+    if (interfaces_read(&all, err) < 0)
+        return -1;
     static const sa_family_t families[] = {AF_INET, AF_INET6};
     for (size_t i = 0; i < ARRAY_LEN(families); i++)
-        for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-            struct host_address address = {.is_loopback = one->ifa_flags & IFF_LOOPBACK};
-            if (!one->ifa_addr || one->ifa_addr->sa_family != families[i] || !(one->ifa_flags & IFF_UP) ||
-                !ip_from_sockaddr(one->ifa_addr, &address.ip, NULL) || is_link_local(&address.ip))
-                continue;
-            snprintf(address.device, sizeof address.device, "%s", one->ifa_name);
-            vec_push(out, address);
-        }
-    freeifaddrs(all);
+        vec_each (one, &all)
+            if (one->address.ip.family == families[i] && (one->flags & IFF_UP) &&
+                !is_link_local(&one->address.ip))
+                vec_push(out, *one);
     return 0;
 }
 
-/* The device of the default route, for IPv4 or else for IPv6; or NULL. */
-static char *default_route_device(void)
-{
-    char device[IF_NAMESIZE], target[33], mask[9];
-    AUTO(strlist_clear) struct strlist v4 = {0};
-    fingerprint_read_lines("/proc/net/route", &v4);
-    vec_each (line, &v4)
-        if (sscanf(*line, "%15s %8s %*s %*s %*s %*s %*s %8s", device, target, mask) == 3 &&
-            text_equal(mask, "00000000"))
-            return text_dup(device);
-
-    AUTO(strlist_clear) struct strlist v6 = {0};
-    fingerprint_read_lines("/proc/net/ipv6_route", &v6);
-    vec_each (line, &v6)
-        if (sscanf(*line, "%32s %2s %*s %*s %*s %*s %*s %*s %*s %15s", target, mask, device) == 3 &&
-            text_equal(mask, "00") && !text_equal(device, "lo"))
-            return text_dup(device);
-    return NULL;
-}
-
-static char *choose_device(const struct node_config *config, const struct host_addresses *addresses)
+static char *choose_device(const struct node_config *config, const struct interface_addresses *addresses)
 {
     if (!text_is_empty(config->network_interface))
         return text_dup(config->network_interface);
-    char *device = default_route_device();
+    char *device = interfaces_default_device();
     vec_each (address, addresses)
-        if (!device && !address->is_loopback)
-            device = text_dup(address->device);
+        if (!device && !(address->flags & IFF_LOOPBACK))
+            device = text_dup(address->name);
     return device ? device : text_dup("lo");
 }
 
@@ -87,29 +50,30 @@ static struct node_network *network_of(struct node *node, const char *device, in
 
 /* Offers the addresses that match, under the network's name. Returns how many there are. */
 static size_t offer(struct node *node, const struct node_config *config,
-                    const struct host_addresses *addresses, const struct host_network_config *wanted)
+                    const struct interface_addresses *addresses, const struct host_network_config *wanted)
 {
     struct cidr range;
     bool has_range = !text_is_empty(wanted->cidr) && cidr_parse(wanted->cidr, &range);
     size_t count = 0;
     vec_each (address, addresses) {
-        if ((!text_is_empty(wanted->interface) && !text_equal(wanted->interface, address->device)) ||
-            (has_range && !cidr_contains(&range, &address->ip)))
+        if ((!text_is_empty(wanted->interface) && !text_equal(wanted->interface, address->name)) ||
+            (has_range && !cidr_contains(&range, &address->address.ip)))
             continue;
-        struct node_network *network = network_of(node, address->device, config->network_speed);
-        vec_push(&network->addresses, (struct node_address){
-                                          .family = text_dup(address->ip.family == AF_INET ? "ipv4" : "ipv6"),
-                                          .alias = text_dup(wanted->name),
-                                          .address = text_dup(ip_text(&address->ip).text),
-                                          .reserved_ports = text_dup(wanted->reserved_ports),
-                                      });
+        struct node_network *network = network_of(node, address->name, config->network_speed);
+        vec_push(&network->addresses,
+                 (struct node_address){
+                     .family = text_dup(address->address.ip.family == AF_INET ? "ipv4" : "ipv6"),
+                     .alias = text_dup(wanted->name),
+                     .address = text_dup(ip_text(&address->address.ip).text),
+                     .reserved_ports = text_dup(wanted->reserved_ports),
+                 });
         count++;
     }
     return count;
 }
 
 static int offer_default(struct node *node, const struct node_config *config,
-                         const struct host_addresses *addresses, struct error *err)
+                         const struct interface_addresses *addresses, struct error *err)
 {
     AUTO(free_text) char *device = choose_device(config, addresses);
     struct host_network_config wanted = {.name = (char *)"default", .interface = device};
@@ -128,7 +92,7 @@ static int offer_default(struct node *node, const struct node_config *config,
 
 int fingerprint_networks(struct node *node, const struct node_config *config, struct error *err)
 {
-    AUTO(free_vec) struct host_addresses addresses = {0};
+    AUTO(free_vec) struct interface_addresses addresses = {0};
     if (list_addresses(&addresses, err) < 0 || offer_default(node, config, &addresses, err) < 0)
         return -1;
     vec_each (network, &config->host_networks) {

@@ -1,6 +1,7 @@
 #include "node/node_config.h"
 
 #include "base/address.h"
+#include "base/byte_size.h"
 #include "model/node.h"
 
 #define AT(member) offsetof(struct reserved_config, member)
@@ -62,19 +63,29 @@ static const struct field artifact_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_artifact_config =
-    STRUCT_TYPE_WITH_UNSET(struct artifact_config, artifact_fields);
+const struct type type_artifact_config = STRUCT_TYPE_WITH_UNSET(struct artifact_config, artifact_fields);
+
+#define AT(member) offsetof(struct wait_config, member)
+static const struct field wait_fields[] = {
+    {"Min", "min", &type_duration, AT(min)},
+    {"Max", "max", &type_duration, AT(max)},
+    {0},
+};
+#undef AT
+static const struct type type_wait_config = STRUCT_TYPE(struct wait_config, wait_fields);
 
 #define AT(member) offsetof(struct template_config, member)
 static const struct field template_fields[] = {
     {"FunctionDenylist", "function_denylist", &type_strlist, AT(function_denylist), .flags = FIELD_OPTIONAL,
      .fallback = "[\"plugin\", \"writeToFile\"]"},
+    {"Wait", "wait", &type_wait_config, AT(wait), .flags = FIELD_BLOCK | FIELD_OPTIONAL,
+     .fallback = "{\"Min\": \"5s\", \"Max\": \"4m\"}"},
+    {"WaitBounds", "wait_bounds", &type_wait_config, AT(wait_bounds), .flags = FIELD_BLOCK},
     {"DisableSandbox", "disable_file_sandbox", &type_bool, AT(disable_file_sandbox)},
     {0},
 };
 #undef AT
-static const struct type type_template_config =
-    STRUCT_TYPE_WITH_UNSET(struct template_config, template_fields);
+const struct type type_template_config = STRUCT_TYPE_WITH_UNSET(struct template_config, template_fields);
 
 #define AT(member) offsetof(struct node_config, member)
 static const struct field config_fields[] = {
@@ -129,8 +140,26 @@ const char *const node_config_ignored[] = {
     "bind_wildcard_default_host_network",
     "nomad_service_discovery",
     "drain_on_shutdown",
+    "gcs_timeout",
+    "hg_timeout",
+    "s3_timeout",
+    "disable_filesystem_isolation",
+    "max_stale",
+    "block_query_wait",
+    "consul_retry",
+    "vault_retry",
+    "nomad_retry",
     NULL,
 };
+
+static int check_size(const char *setting, const char *text, struct error *err)
+{
+    uint64_t bytes;
+    if (byte_size_parse(text, &bytes))
+        return 0;
+    return error_of_kind(err, ERROR_INVALID, "client: artifact: %s \"%s\" is not a size such as 100GB",
+                         setting, text);
+}
 
 static int check_cidr(const char *setting, const char *text, struct error *err)
 {
@@ -166,6 +195,9 @@ static int check_amounts(const struct node_config *config, struct error *err)
 int node_config_validate(const struct node_config *config, struct error *err)
 {
     if (check_amounts(config, err) < 0 || check_ports(config->reserved.ports, err) < 0)
+        return -1;
+    if (check_size("http_max_size", config->artifact.http_max_size, err) < 0 ||
+        check_size("decompression_size_limit", config->artifact.decompression_size_limit, err) < 0)
         return -1;
     if (config->min_dynamic_port > config->max_dynamic_port || config->max_dynamic_port > UINT16_MAX)
         return error_of_kind(

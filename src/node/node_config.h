@@ -42,7 +42,12 @@ struct artifact_config {
     uint64_t unset;
 };
 
+struct wait_config {
+    nanos min, max; /* A `max` of 0 is four times `min`; among bounds, it is none. */
+};
+
 struct template_config {
+    struct wait_config wait, wait_bounds;
     struct strlist function_denylist;
     bool disable_file_sandbox;
     uint64_t unset;
@@ -89,9 +94,10 @@ struct node_config {
     struct template_config template;
 };
 
-extern const struct type type_node_config;
+extern const struct type type_node_config, type_artifact_config, type_template_config;
 
-/* The names in Nomad's block that mean nothing here, and earn a warning. Ends with NULL. */
+/* The names in Nomad's block, and in those inside it, that mean nothing here, and earn a warning. Ends with
+ * NULL. */
 extern const char *const node_config_ignored[];
 
 /* Call it after type_apply_defaults. */

@@ -17,6 +17,25 @@ static const struct field network_fields[] = {
 #undef AT
 const struct type type_group_network = STRUCT_TYPE(struct group_network, network_fields);
 
+#define AT(member) offsetof(struct template_mark, member)
+static const struct field mark_fields[] = {
+    {"Written", NULL, &type_uint, AT(written)},
+    {"Inputs", NULL, &type_uint, AT(inputs)},
+    {"Applied", NULL, &type_uint, AT(applied)},
+    {0},
+};
+#undef AT
+static const struct type type_template_mark = STRUCT_TYPE(struct template_mark, mark_fields);
+
+#define AT(member) offsetof(struct task_preparation, member)
+static const struct field preparation_fields[] = {
+    {"ArtifactsFetched", NULL, &type_uint, AT(artifacts_fetched)},
+    {"Templates", NULL, LIST_OF(&type_template_mark), AT(templates)},
+    {0},
+};
+#undef AT
+static const struct type type_task_preparation = STRUCT_TYPE(struct task_preparation, preparation_fields);
+
 #define AT(member) offsetof(struct allocation_record, member)
 static const struct field record_fields[] = {
     {"Allocation", NULL, SHARED(&type_allocation), AT(allocation)},
@@ -26,6 +45,9 @@ static const struct field record_fields[] = {
     {"Readiness", NULL, &type_readiness, AT(readiness)},
     {"Report", NULL, &type_allocation_report, AT(report)},
     {"DriverNetworks", NULL, MAP_TO(&type_driver_network), AT(driver_networks)},
+    {"Preparations", NULL, MAP_TO(&type_task_preparation), AT(preparations)},
+    {"MayHoldSlot", NULL, &type_bool, AT(may_hold_slot)},
+    {"SlotReadiness", NULL, &type_readiness, AT(slot_readiness)},
     {"Network", NULL, &type_group_network, AT(network)},
     {"Abandoned", NULL, &type_bool, AT(is_abandoned)},
     {"DirectoryRemoved", NULL, &type_bool, AT(directory_removed)},

@@ -14,6 +14,19 @@ struct group_network {
     char *result;          /* Their answer. Empty until all have run. */
 };
 
+/* Hashes, by which a template's change is told from a repeat. */
+struct template_mark {
+    uint64_t written; /* Of the file, as it was last written. */
+    uint64_t inputs;  /* Of the data that went into it. */
+    uint64_t applied; /* Of the file that the task started with, or was last told of. */
+};
+
+/* What has been put in a task's directory. */
+struct task_preparation {
+    uint64_t artifacts_fetched;
+    VEC(struct template_mark) templates;
+};
+
 struct allocation_record {
     struct record record;
     const struct allocation *allocation; /* As the servers last sent it, with its job. */
@@ -23,6 +36,9 @@ struct allocation_record {
     struct readiness readiness;
     struct allocation_report report;
     MAP(struct driver_network) driver_networks; /* By task. */
+    MAP(struct task_preparation) preparations;  /* The same. */
+    bool may_hold_slot;                         /* See node/restart_slot.h. */
+    struct readiness slot_readiness;
     struct group_network network;
     bool is_abandoned; /* The servers have forgotten it: once it has ended, so does the node. */
     bool directory_removed;

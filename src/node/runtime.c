@@ -401,6 +401,7 @@ void node_runtime_free(struct node_runtime *runtime)
         allocation_runner_free(runner);
     }
     dict_clear(&node->runners);
+    dict_clear(&node->watches);
     if (runtime->has_drivers)
         drivers_close();
     session_free(node->session);

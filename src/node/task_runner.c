@@ -25,6 +25,11 @@ struct task_state *task_runner_state(const struct task_runner *task)
     return map_put(&task->allocation->state->report.task_states, task_runner_machine(task)->name);
 }
 
+struct task_preparation *task_runner_preparation(const struct task_runner *task)
+{
+    return map_put(&task->allocation->state->preparations, task_runner_machine(task)->name);
+}
+
 bool task_runner_is_running(const struct task_runner *task)
 {
     return task->run && task_runner_machine(task)->alive;

@@ -23,10 +23,11 @@ struct task_runner {
     struct strmap variables;
 };
 
-/* These three are borrowed until the next turn of the loop, since an update replaces the job. */
+/* These four are borrowed until the next turn of the loop, since an update replaces the job. */
 const struct task *task_runner_task(const struct task_runner *task);
 struct task_machine *task_runner_machine(const struct task_runner *task);
 struct task_state *task_runner_state(const struct task_runner *task);
+struct task_preparation *task_runner_preparation(const struct task_runner *task);
 
 /* <allocation's directory>/<task>, on the host. The caller frees it. */
 char *task_runner_directory(const struct task_runner *task);

@@ -49,6 +49,9 @@ static const struct task_step directory_step = {open_directory, prepare_director
 
 static const struct task_step *const all_steps[] = {
     &directory_step,
+    &payload_step,
+    &artifact_step,
+    &template_step,
 };
 
 struct task_steps {
@@ -104,6 +107,13 @@ void task_steps_resume(struct task_runner *task)
     for (size_t i = 0; task->steps && i < ARRAY_LEN(all_steps); i++)
         if (task->steps->states[i] && all_steps[i]->resume)
             all_steps[i]->resume(task->steps->states[i]);
+}
+
+void task_steps_notice(struct task_runner *task)
+{
+    for (size_t i = 0; task->steps && i < ARRAY_LEN(all_steps); i++)
+        if (task->steps->states[i] && all_steps[i]->notice)
+            all_steps[i]->notice(task->steps->states[i]);
 }
 
 void task_steps_close(struct task_runner *task)

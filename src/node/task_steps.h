@@ -18,7 +18,11 @@ struct task_step {
     void (*resume)(void *state);
     /* Cancels what is under way, and frees the state. */
     void (*close)(void *state);
+    /* The allocation has taken a step. It may only take note. May be NULL. */
+    void (*notice)(void *state);
 };
+
+extern const struct task_step payload_step, artifact_step, template_step;
 
 /* `err` is NULL for success. Otherwise it becomes an event of type `failure`, such as "Setup Failure",
  * and the restart policy applies, unless it is ERROR_INVALID, which fails the task at once. */
@@ -28,4 +32,5 @@ void task_step_done(struct task_runner *task, const char *failure, const struct 
 
 void task_steps_prepare(struct task_runner *task);
 void task_steps_resume(struct task_runner *task);
+void task_steps_notice(struct task_runner *task);
 void task_steps_close(struct task_runner *task);

@@ -78,6 +78,7 @@ def test_real_files_read_and_validate_as_in_nomad_and_the_manual_counts_them(nom
         local = {**job, "Region": None, "Namespace": None, "NodePool": None}
         nomad_error = nomad.api.put("/v1/validate/job", {"Job": local})["Error"]
         features, errors = verdict(path, flags)
+        assert not [error for error in errors if "in the template's data" in error], path
         if "Vault" not in nomad_error:  # This Nomad has no Vault.
             assert bool(errors) == bool(nomad_error), (path, errors, nomad_error)
         if path in corpus:

@@ -24,8 +24,14 @@ enum recasing {
     TO_LOWER,
     TO_UPPER,
     TO_TITLE,
+    TO_PROSE_TITLE, /* In which "it's" and "a.b" are one word each. */
     WITHOUT_SPACES
 };
+
+static bool ends_word(uint32_t code)
+{
+    return code < 0x80 ? !isalnum((int)code) && code != '_' : unicode_is_space(code);
+}
 
 static const struct datum *run_recase(struct render *r, struct args args)
 {
@@ -37,11 +43,12 @@ static const struct datum *run_recase(struct render *r, struct args args)
         at += next_character(text, at, &code);
         if (args.variant == TO_LOWER)
             code = unicode_to_lower(code);
-        else if (args.variant == TO_UPPER || (args.variant == TO_TITLE && starts_word))
+        else if (args.variant == TO_UPPER || (args.variant != WITHOUT_SPACES && starts_word))
             code = unicode_to_upper(code);
         if (args.variant != WITHOUT_SPACES || !unicode_is_space(code))
             buf_add_utf8(&out, code);
-        starts_word = code < 0x80 ? !isalnum((int)code) && code != '_' : unicode_is_space(code);
+        if (args.variant != TO_PROSE_TITLE || (code != '\'' && code != '.' && code != ':'))
+            starts_word = ends_word(code);
     }
     return render_string(r, &out);
 }
@@ -346,7 +353,7 @@ static const struct datum *run_path_extension(struct render *r, struct args args
 const struct template_function template_text_functions[] = {
     {"toLower", "s", run_recase, TO_LOWER},
     {"toUpper", "s", run_recase, TO_UPPER},
-    {"toTitle", "s", run_recase, TO_TITLE},
+    {"toTitle", "s", run_recase, TO_PROSE_TITLE},
     {"trimSpace", "s", run_trim_space},
     {"trim", "ss", run_trim_set},
     {"trimPrefix", "ss", run_trim_affix, AT_START},

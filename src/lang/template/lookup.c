@@ -120,7 +120,7 @@ const char *lookup_label(struct render *r, const char *kind, const char *argumen
 
 void lookup_await(struct render *r, const char *label)
 {
-    if (r->result->missing.len < QUERIES_MAX) {
+    if (!r->failed && r->result->missing.len < QUERIES_MAX) {
         AUTO(free_text) char *shortened = text_format("%.300s", label);
         strlist_add(&r->result->missing, shortened);
     }
@@ -153,8 +153,10 @@ const struct datum *lookup_ask(struct render *r, struct template_query query)
         return NULL;
     if (answer)
         return answer;
-    if (r->answers.len >= QUERIES_MAX)
+    if (r->answers.len >= QUERIES_MAX) {
+        strlist_clear(&r->result->missing); /* No answer would cure it. */
         return render_fail(r, "the template makes more than the limit of %d different look-ups", QUERIES_MAX);
+    }
     answer = ask_host(r, &query);
     if (answer)
         dict_put(&r->answers, key, (void *)answer);

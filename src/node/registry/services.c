@@ -65,6 +65,11 @@ static void start_consul_if_due(struct node_services *services)
         reconciler_start(registry_steer(services->consul));
 }
 
+bool services_use_consul(const struct node_services *services)
+{
+    return services->choice == CHOICE_CONSUL;
+}
+
 void services_joined(struct node_services *services, bool use_consul)
 {
     /* The servers may have dropped entries while this node was away. */

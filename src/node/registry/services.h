@@ -40,6 +40,7 @@ void services_free(struct node_services *services);
 /* Where services with provider = "consul" go, as the servers say. Call it each time a server accepts
  * the node's registration. The choice is stored; before the first, those services wait. */
 void services_joined(struct node_services *services, bool use_consul);
+bool services_use_consul(const struct node_services *services);
 
 /* Every stored allocation has been shown. Until then no entry is removed for being unknown. */
 void services_restored(struct node_services *services);
