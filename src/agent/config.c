@@ -71,6 +71,7 @@ int agent_config_load(const struct config_inputs *inputs, struct agent_config *c
         set_by_path(&type_agent_config, config, setting->key, setting->value);
     strmap_set_all(&config->client.meta, &inputs->meta);
 
-    agent_config_resolve(config, &files, diagnostics);
+    if (!files.some_are_unread)
+        agent_config_resolve(config, &files, diagnostics);
     return diagnostics->errors > 0 ? -1 : 0;
 }

@@ -16,6 +16,7 @@ static void read_file(struct config_files *files, const char *path, struct agent
     file->name = text_dup(path);
     struct error err;
     if (file_read(path, HCL_FILE_MAX, &file->text, &err) < 0) {
+        files->some_are_unread = true;
         diagnostics_error(diagnostics, (struct span){0}, "configuration: %s", err.message);
         return;
     }
@@ -49,6 +50,7 @@ void config_files_read(struct config_files *files, const char *path, struct agen
     AUTO(strlist_clear) struct strlist names = {0};
     struct error err;
     if (directory_list(path, &names, &err) < 0) {
+        files->some_are_unread = true;
         diagnostics_error(diagnostics, (struct span){0}, "configuration: %s", err.message);
         return;
     }

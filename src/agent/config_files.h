@@ -13,6 +13,7 @@ struct config_file {
 
 struct config_files {
     VEC_OF(struct config_file *);
+    bool some_are_unread; /* Then what is missing says nothing. */
 };
 
 /* `path` is a file or a directory. */

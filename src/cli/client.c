@@ -1,5 +1,6 @@
 #include "cli/client.h"
 
+#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/json.h"
 #include "cli/output.h"
@@ -8,6 +9,10 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <unistd.h>
+
+#define OUTAGE_PATIENCE MINUTE
+#define OUTAGE_RETRY (250 * MILLISECOND)
 
 const struct flag client_flags[] = {
     {"address", "URL", "The agent. The default is MUSTER_ADDR, NOMAD_ADDR or http://127.0.0.1:4646."},
@@ -140,8 +145,8 @@ int client_judge(struct client *client, const struct http_response *response,
                          text_or(response->body.data, http_status_text(response->status)));
 }
 
-int client_call(struct client *client, const char *method, const char *target, const struct buf *body,
-                struct buf *answer)
+static int call_once(struct client *client, const char *method, const char *target, const struct buf *body,
+                     struct buf *answer)
 {
     AUTO(free_text) char *whole = client_target(client, target);
     struct http_call_options options = {
@@ -160,6 +165,27 @@ int client_call(struct client *client, const char *method, const char *target, c
     if (answer)
         buf_add(answer, response.body.data, response.body.len);
     return 0;
+}
+
+static bool agent_is_away(const struct client *client)
+{
+    return client->status == 0 || client->status == 503;
+}
+
+int client_call(struct client *client, const char *method, const char *target, const struct buf *body,
+                struct buf *answer)
+{
+    int result = call_once(client, method, target, body, answer);
+    if (result == 0 || !client->is_following || !text_equal(method, "GET") || !agent_is_away(client))
+        return result;
+    fprintf(stderr, "The agent is away. Waiting up to %s for it; the work goes on without this command.\n",
+            duration_text(OUTAGE_PATIENCE).text);
+    nanos deadline = clock_monotonic() + OUTAGE_PATIENCE;
+    while (result < 0 && agent_is_away(client) && clock_monotonic() < deadline) {
+        usleep(OUTAGE_RETRY / MICROSECOND);
+        result = call_once(client, method, target, body, answer);
+    }
+    return result;
 }
 
 int client_call_json(struct client *client, const char *method, const char *target, const struct buf *body,
@@ -208,6 +234,7 @@ int client_watch(struct client *client, uint64_t *index, struct value *answer, c
     if (client_call_json(client, "GET", target.data, NULL, answer) < 0)
         return -1;
     *index = MAX(client->index, 1);
+    client->is_following = true;
     return 0;
 }
 

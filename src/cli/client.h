@@ -16,6 +16,7 @@ struct client {
     struct http_client *http;
     const char *address;
     char *namespace, *region; /* Added to each call, unless empty. */
+    bool is_following;        /* It has watched something, so its reads outlast a restart of the agent. */
     struct error err;
     /* Of the latest answer. */
     int status;

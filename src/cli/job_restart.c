@@ -91,6 +91,7 @@ static int64_t count_passing(struct client *client, const char *id)
 {
     AUTO(value_clear) struct value checks = {0};
     int64_t passing = 0;
+    client->is_following = false; /* Its node may be away for good. */
     if (client_get(client, &checks, "/v1/client/allocation/%s/checks", id) == 0)
         vec_each (check, members_at(&checks, ""))
             passing += text_equal(text_at(&check->value, "Status"), "success");

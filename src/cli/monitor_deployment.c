@@ -192,6 +192,7 @@ int monitor_deployment(struct client *client, const char *id)
         return text_equal(status, "successful") ? 0 : 1;
     if (client_get(client, &allocations, "/v1/deployment/allocations/%s", id) < 0)
         return -1;
+    client->is_following = false; /* The logs of a node that is away are not worth a wait. */
     explain_failure(client, &allocations);
     return follow_rollback(client, &deployment) < 0 ? -1 : 1;
 }

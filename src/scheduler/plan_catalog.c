@@ -155,24 +155,45 @@ static void warn_of_early_traffic(struct job_plan *plan, const struct task_group
                  declared->service->name);
 }
 
-static bool job_declares(const struct job *job, const struct service *like)
+static bool group_declares(const struct task_group *group, const struct service *like)
 {
-    for (size_t at = 0; job && at < job->groups.len; at++) {
-        AUTO(free_vec) struct declared_services all = services_of(&job->groups.items[at]);
-        vec_each (declared, &all)
-            if (job->groups.items[at].count > 0 && declared->service->provider == like->provider &&
-                text_equal(declared->service->name, like->name))
-                return true;
-    }
+    AUTO(free_vec) struct declared_services all = services_of(group);
+    vec_each (declared, &all)
+        if (declared->service->provider == like->provider && text_equal(declared->service->name, like->name))
+            return true;
     return false;
 }
 
-static void warn_of_departures(struct job_plan *plan, const struct job *job, const struct task_group *running)
+static bool group_serves(const struct run *run, const char *name, const struct service *like)
+{
+    vec_each (allocation, run_allocations(run, name))
+        if (!allocation_is_terminal(*allocation) &&
+            group_declares(job_find_group((*allocation)->job, name), like))
+            return true;
+    return false;
+}
+
+static void warn_of_departures(const struct run *run, struct job_plan *plan, const struct task_group *running)
 {
     AUTO(free_vec) struct declared_services all = services_of(running);
-    vec_each (declared, &all)
-        if (!job_declares(job, declared->service))
+    vec_each (declared, &all) {
+        const struct task_group *heir = NULL;
+        bool goes_on = false;
+        for (size_t at = 0; run->job && at < run->job->groups.len; at++) {
+            const struct task_group *group = &run->job->groups.items[at];
+            if (group->count == 0 || !group_declares(group, declared->service))
+                continue;
+            heir = group;
+            goes_on = goes_on || group_serves(run, group->name, declared->service);
+        }
+        if (!heir)
             warn(plan, "service \"%s\" loses all of this job's instances", declared->service->name);
+        else if (!goes_on)
+            warn(plan,
+                 "service \"%s\" leaves group \"%s\" at once, and has no instance until those of group "
+                 "\"%s\" are up. Add the new one in one edit, and remove the old one in the next",
+                 declared->service->name, running->name, heir->name);
+    }
 }
 
 static const char *plural(int64_t count)
@@ -276,7 +297,7 @@ static void plan_group(struct run *run, const char *name, struct job_plan *plan)
     }
     if (effect.replaced + stopped > 0)
         warn_of_abrupt_stops(plan, running);
-    warn_of_departures(plan, run->job, running);
+    warn_of_departures(run, plan, running);
     effect.summary = summarize(&effect);
     *map_put(&plan->catalog, name) = effect;
 }

@@ -62,6 +62,8 @@ def test_every_mistake_in_a_configuration_is_reported_at_once(tmp_path):
         assert any(f"agent.hcl:{place}" in line and words in line for line in report.splitlines()), report
     assert '    1 | data_dri = "/var/lib/muster"\n      | ^^^^^^^^\n' in report
     assert list(tmp_path.iterdir()) == [tmp_path / "agent.hcl"]
+    (only,) = refusal("-config=absent.hcl", cwd=tmp_path)
+    assert "absent.hcl" in only
 
 
 def test_a_directory_merges_in_order_under_the_flags_and_reloads_its_log_level(muster, tmp_path):

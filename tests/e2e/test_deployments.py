@@ -1,5 +1,6 @@
 """Deployments as their users see them: behind a load balancer, and across crashes of the agent."""
 
+import subprocess
 import threading
 import time
 from collections import Counter
@@ -146,8 +147,12 @@ def test_crashes_of_the_agent_change_neither_outcome_nor_deadline(muster, regist
             time.sleep(0.02)
         return found
 
-    muster.run(web(app, release=2, canary=1, auto_promote=True, **settings))
-    crash_at_every_step(1)
+    edit = muster.write(web(app, release=2, canary=1, auto_promote=True, **settings))
+    command = [muster.program, "job", "run", edit]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watching:
+        assert any("Monitoring deployment" in line for line in watching.stdout)
+        crash_at_every_step(1)
+        assert "successful" in watching.stdout.read() and watching.wait() == 0
     wait_for_success(muster, 1)
     starts = Counter(event.allocation for event in app.events("start"))
     assert list(starts.values()) == [1] * 6

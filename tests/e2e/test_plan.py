@@ -201,6 +201,9 @@ def test_a_plan_tells_what_happens_to_traffic_and_changes_nothing(muster):
     summary, warnings = effect("three", service=service("three", port="8080", address="192.0.2.1"))
     assert summary == "3 registrations added, 3 removed" and "registered anew at once" in warnings
 
+    renamed = plan(muster, web("three", **drained).replace('group "web"', 'group "www"'))
+    assert 'has no instance until those of group "www" are up' in " ".join(renamed["CatalogWarnings"])
+
     summary, warnings = effect("one", **NEW_ARGS)
     assert summary == "1 instance replaced, 1 at a time; none stays in service"
     assert "canary = 1" in warnings and "no shutdown_delay" in warnings
