@@ -43,7 +43,7 @@ char *allocation_runner_hostname(const struct allocation_runner *runner)
 {
     const struct networks *networks = &allocation_runner_group(runner)->networks;
     if (!networks->len || text_is_empty(networks->items[0].hostname))
-        return text_dup("");
+        return text_format("%.8s", runner->state->report.id);
     AUTO(task_env_clear) struct task_env env = allocation_runner_env(runner);
     return task_env_expand(&env, networks->items[0].hostname);
 }

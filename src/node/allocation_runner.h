@@ -56,5 +56,5 @@ struct task_runner *allocation_runner_task(const struct allocation_runner *runne
                                            struct error *err);
 /* For what belongs to the group and to no task. */
 struct task_env allocation_runner_env(const struct allocation_runner *runner);
-/* Its network's `hostname`, which may be empty. The caller frees it. */
+/* Its network's `hostname`, or else its short ID. The caller frees it. */
 char *allocation_runner_hostname(const struct allocation_runner *runner);

@@ -148,12 +148,17 @@ def test_absent_plugins_and_a_taken_port_are_named(muster, app, tmp_path):
 def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     docker.images.publish("box")
     muster.start()
+    nameless = task("boxed", shell("hostname -i", "docker", image="box"))
+    muster.run(job(block("network", mode="bridge"), nameless, name="nameless", kind="batch"))
+    (brief,) = muster.wait_for_allocations("nameless", status="complete")
+    assert muster.task_log(brief, "boxed").startswith("172.26.80.")
+
     settings = (
         'hostname = "web-${NOMAD_ALLOC_INDEX}"',
         block("dns", servers=["10.0.0.53"], searches=["example"]),
     )
     script = "until busybox wget -qO- 127.0.0.1:80; do sleep .1; done"
-    script += "; echo; cat /etc/resolv.conf; hostname; sleep 1000"
+    script += "; echo; cat /etc/resolv.conf; hostname; grep -w $(hostname) /etc/hosts; sleep 1000"
     muster.run(
         job(
             network("bridge", *settings),
@@ -168,6 +173,9 @@ def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     for name in ("jailed", "boxed"):
         wait_for(lambda name=name: "nameserver 10.0.0.53" in muster.task_log(allocation, name), name)
         assert allocation["ID"] in muster.task_log(allocation, name)
+        wait_for(
+            lambda name=name: "\n172.26.80." in muster.task_log(allocation, name), "its own name's address"
+        )
 
     containers = {container["Id"] for container in docker.containers()}
     muster.restart()

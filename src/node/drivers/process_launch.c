@@ -8,6 +8,7 @@
 #include <libgen.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 enum {
     LAUNCH_MAX_BYTES = 2 << 20
@@ -70,7 +71,12 @@ static int plan_root(const struct run_request *request, struct keeper_launch *la
 
     AUTO(free_text) char *hosts = NULL;
     AUTO(free_text) char *resolver = NULL;
-    if (network_write_hosts(request, NULL, &hosts, err) < 0 ||
+    /* The task keeps the machine's name, and programs look their own name up. */
+    struct utsname machine = {0};
+    uname(&machine);
+    AUTO(free_text)
+    char *own = text_format("%s:%s", machine.nodename, text_or_empty(request->network.address));
+    if (network_write_hosts(request, &(struct strlist){&own, 1}, &hosts, err) < 0 ||
         network_write_resolver(request, &resolver, err) < 0)
         return -1;
     if (hosts)
