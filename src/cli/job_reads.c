@@ -61,7 +61,7 @@ static void print_version(const struct value *history, size_t at, bool full)
     grid_row(&grid, "Stable", bool_cell(job, "Stable"));
     grid_row(&grid, "Submit Date", when_cell(job, "SubmitTime"));
     if (full || at < diffs->len)
-        grid_row(&grid, full ? "Full" : "Diff", BLANK);
+        grid_row(&grid, full ? "Full" : "Diff", full ? "JSON Job:" : BLANK);
     grid_print_pairs(&grid);
     if (full)
         print_json(job);

@@ -188,6 +188,10 @@ int monitor_deployment(struct client *client, const char *id)
     }
     say_progress(true, "Deployment \"%s\" %s: %s", id_text(id).text, status,
                  text_at(&deployment, "StatusDescription"));
+    if (!output_is_terminal()) { /* Scripts look for Nomad's closing table. */
+        say("\n");
+        print_deployment(&deployment);
+    }
     if (!text_equal(status, "failed"))
         return text_equal(status, "successful") ? 0 : 1;
     if (client_get(client, &allocations, "/v1/deployment/allocations/%s", id) < 0)

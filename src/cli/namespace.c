@@ -49,10 +49,24 @@ static int list(struct client *client)
     return 0;
 }
 
+static int find_namespace(struct client *client, const char *prefix, struct value *found)
+{
+    AUTO(value_clear) struct value list = {0};
+    if (client_get(client, &list, "/v1/namespaces?prefix=%s", prefix) < 0)
+        return -1;
+    const struct value_items *all = items_at(&list, "");
+    const struct value *match = all->len == 1 ? all->items : item_with(&list, "Name", prefix);
+    if (match->kind == VALUE_NULL)
+        return error_set(&client->err, "Prefix \"%s\" matched %s namespaces", prefix,
+                         all->len ? "multiple" : "no");
+    *found = value_copy(match);
+    return 0;
+}
+
 static int status(struct client *client)
 {
     AUTO(value_clear) struct value namespace = {0};
-    if (client_get(client, &namespace, "/v1/namespace/%s", operand(client->invocation, 0)) < 0)
+    if (find_namespace(client, operand(client->invocation, 0), &namespace) < 0)
         return -1;
     if (wants_format(client->invocation) ||
         text_equal(client->invocation->command->name, "namespace inspect"))

@@ -100,6 +100,16 @@ static int take_item(const char *argument, struct strmap *items, struct error *e
     return 0;
 }
 
+/* Nomad's commands ignore slashes at either end. */
+static char *bare_path(const char *given)
+{
+    given += strspn(given, "/");
+    size_t len = strlen(given);
+    while (len > 0 && given[len - 1] == '/')
+        len--;
+    return mem_dup(given, len);
+}
+
 /* The operands are a path, a file of the whole variable, or both in that order; and then items. */
 static int read_variable(struct client *client, struct variable *variable)
 {
@@ -116,7 +126,7 @@ static int read_variable(struct client *client, struct variable *variable)
             return -1;
         }
     }
-    text_set(&variable->path, text_or(path, variable->path));
+    text_replace(&variable->path, bare_path(text_or(path, text_or_empty(variable->path))));
     if (text_is_empty(client->namespace))
         text_set(&client->namespace, variable->namespace);
     return variable_check_path(variable->path, &client->err);
@@ -153,8 +163,8 @@ static int put(struct client *client)
 static int get(struct client *client)
 {
     AUTO(value_clear) struct value variable = {0};
-    if (check_output(client, "hcl") < 0 ||
-        client_get(client, &variable, "/v1/var/%s", operand(client->invocation, 0)) < 0)
+    AUTO(free_text) char *path = bare_path(operand(client->invocation, 0));
+    if (check_output(client, "hcl") < 0 || client_get(client, &variable, "/v1/var/%s", path) < 0)
         return -1;
     const char *key = flag_text(client->invocation, "item");
     if (!key)
@@ -169,6 +179,30 @@ static int get(struct client *client)
     return 0;
 }
 
+static void print_paths(const struct value *all, bool with_namespaces)
+{
+    struct grid grid = {0};
+    vec_each (variable, items_at(all, "")) {
+        vec_add(&grid);
+        if (with_namespaces)
+            grid_cells(&grid, text_at(variable, "Namespace"));
+        grid_cells(&grid, text_at(variable, "Path"));
+    }
+    grid_print(&grid);
+}
+
+/* As in Nomad, a page comes wrapped with the token of the next. */
+static void print_page(const struct client *client, const struct value *all)
+{
+    struct value meta = {0};
+    value_set(&meta, "LastIndex", (struct value){VALUE_INT, .integer = (int64_t)client->index});
+    value_set(&meta, "NextToken", value_of_string(text_or_empty(client->next_token)));
+    AUTO(value_clear) struct value page = {0};
+    value_set(&page, "Data", value_copy(all));
+    value_set(&page, "QueryMeta", meta);
+    print_json(&page);
+}
+
 static int list(struct client *client)
 {
     AUTO(free_text)
@@ -179,8 +213,9 @@ static int list(struct client *client)
     const char *output = chosen_output(client->invocation, "table");
     int status = 0;
     if (text_equal(output, "terse")) {
-        vec_each (variable, items_at(&all, ""))
-            say("%s\n", text_at(variable, "Path"));
+        print_paths(&all, text_equal(client->namespace, "*"));
+    } else if (text_equal(output, "json") && flag_text(client->invocation, "per-page")) {
+        print_page(client, &all);
     } else if (!text_equal(output, "table")) {
         status = print_variable(client, &all, output);
     } else if (items_at(&all, "")->len == 0) {
@@ -199,7 +234,7 @@ static int list(struct client *client)
 
 static int purge(struct client *client)
 {
-    const char *path = operand(client->invocation, 0);
+    AUTO(free_text) char *path = bare_path(operand(client->invocation, 0));
     uint64_t expected = 0;
     flag_value(client->invocation, "check-index", &expected);
     if (client_delete(client, NULL, "/v1/var/%s?cas=%s", path,

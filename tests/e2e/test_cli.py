@@ -75,7 +75,7 @@ def test_the_life_of_a_service(cli, muster, app):
     first = muster.write(web(app, "1"))
     assert "successful" in cli("job", "validate", first)
     assert "1 create" in cli("job", "plan", first, code=1)
-    assert "successful" in cli("job", "run", "-check-index=0", first)
+    assert re.search("Status += successful", cli("job", "run", "-check-index=0", first))
     assert "job already exists" in cli("job", "run", "-check-index=0", first, code=1)
     cli("job", "plan", first)
     assert "unchanged" in muster.cli("job", "run", first).stdout
@@ -156,6 +156,8 @@ def test_batches_variables_and_namespaces(cli, muster):
 
     cli("namespace", "apply", "-description=for trying", "dev")
     assert "for trying" in cli("namespace", "status", "dev")
+    assert "Default" in cli("namespace", "status", "def")
+    cli("namespace", "status", "de", code=1)
     cli("var", "put", "-namespace=dev", "a/b", "one=1", "two=-", stdin="2")
     assert "Check-and-Set conflict" in cli("var", "put", "-namespace=dev", "a/b", "one=3", code=1)
     assert cli("var", "get", "-namespace=dev", "-item=two", "a/b") == "2"
@@ -170,6 +172,11 @@ def test_batches_variables_and_namespaces(cli, muster):
         example = muster.directory / f"example.nv.{kind}"
         cli("var", "init", f"-out={kind}", example)
         assert json.loads(cli("var", "put", "-out=json", kind, f"@{example}"))["Items"]
+    cli("var", "put", "/a/c/", "one=1")
+    assert cli("var", "get", "-item=one", "/a/c") == "1"
+    assert cli("var", "list", "-out=terse", "-namespace=*", "a/").split() == ["default", "a/c", "dev", "a/b"]
+    page = json.loads(cli("var", "list", "-per-page=1"))
+    assert (page["Data"][0]["Path"], page["QueryMeta"]["NextToken"]) == ("a/c", "default.hcl")
     cli("var", "get", "a/b", code=1)
     cli("namespace", "delete", "dev", code=1)
     cli("var", "purge", "-namespace=dev", "a/b")
@@ -215,6 +222,7 @@ def test_muster_prints_nomads_columns(muster, app):
         "eval status -t [{{.DeploymentID}}{{.NodeID}}] " + blocked["ID"],
         "node status -self",
         "node status -self -short",
+        "node status -filter Status==down",
         "node status -self -verbose -stats",
         "server members -verbose",
         f"deployment status {deployment}",
