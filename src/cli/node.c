@@ -1,4 +1,6 @@
 /* The commands about nodes. */
+#include "cli/node.h"
+
 #include "api/nomad/requests.h"
 #include "cli/lookup.h"
 #include "cli/status.h"
@@ -23,7 +25,7 @@ static int add_running_count(struct client *client, const struct value *node, st
     return 0;
 }
 
-static int print_nodes(struct client *client, const struct value *nodes)
+int print_nodes(struct client *client, const struct value *nodes)
 {
     bool with_os = flag_is_on(client->invocation, "os");
     bool with_count = flag_is_on(client->invocation, "allocs");
@@ -83,6 +85,19 @@ static void add_names_row(struct grid *grid, const char *title, const struct val
     grid_row(grid, title, names.data);
 }
 
+static char *describe_drain(const struct value *node)
+{
+    const struct value *drain = value_at(node, "DrainStrategy");
+    if (drain->kind == VALUE_NULL)
+        return text_dup("false");
+    int64_t deadline = int_at(drain, "Deadline");
+    return text_format("true; %s%s%s", deadline > 0 ? when_cell(drain, "ForceDeadline") : "",
+                       deadline > 0   ? " deadline"
+                       : deadline < 0 ? "force drain"
+                                      : "no deadline",
+                       bool_at(drain, "IgnoreSystemJobs") ? "; ignoring system jobs" : "");
+}
+
 static void print_head(const struct value *node, const struct value *host, bool is_short)
 {
     struct grid grid = {0};
@@ -91,7 +106,8 @@ static void print_head(const struct value *node, const struct value *host, bool 
     grid_row(&grid, "Node Pool", text_at(node, "NodePool"));
     grid_row(&grid, "Class", text_at(node, "NodeClass"));
     grid_row(&grid, "DC", text_at(node, "Datacenter"));
-    grid_row(&grid, "Drain", bool_cell(node, "Drain"));
+    AUTO(free_text) char *drain = describe_drain(node);
+    grid_row(&grid, "Drain", drain);
     grid_row(&grid, "Eligibility", text_at(node, "SchedulingEligibility"));
     grid_row(&grid, "Status", text_at(node, "Status"));
     grid_row(&grid, "CSI Controllers", "");
@@ -267,14 +283,19 @@ static int status(struct client *client)
     return prefix ? show_node(client, prefix) : list_nodes(client);
 }
 
+int find_named_node(struct client *client, struct value *node)
+{
+    AUTO(free_text) char *prefix = NULL;
+    return name_node(client, &prefix) < 0 ? -1 : find_one(client, &any_node, prefix, node);
+}
+
 static int set_eligibility(struct client *client)
 {
     bool enable = flag_is_on(client->invocation, "enable");
     if (enable == flag_is_on(client->invocation, "disable"))
         return error_set(&client->err, "give either -enable or -disable");
-    AUTO(free_text) char *prefix = NULL;
     AUTO(value_clear) struct value node = {0};
-    if (name_node(client, &prefix) < 0 || find_one(client, &any_node, prefix, &node) < 0)
+    if (find_named_node(client, &node) < 0)
         return -1;
     struct eligibility_request request = {(char *)text_at(&node, "ID"),
                                           (char *)(enable ? "eligible" : "ineligible")};
@@ -284,11 +305,6 @@ static int set_eligibility(struct client *client)
     say("Node \"%s\" scheduling eligibility set: %s for scheduling\n", request.node_id, request.eligibility);
     return 0;
 }
-
-#define SELF_FLAG                                            \
-    {                                                        \
-        "self", NULL, "The node of the agent that is asked." \
-    }
 
 static const struct flag status_flags[] = {
     SELF_FLAG,

@@ -5,9 +5,7 @@
 #pragma once
 
 #include "lifecycle/restart_policy.h"
-
-/* A registry that neither confirms nor refuses a withdrawal holds a stop up for this long. */
-#define WITHDRAWAL_LIMIT (10 * SECOND)
+#include "model/job_group.h"
 
 enum task_phase {
     PHASE_HELD, /* Its turn in the group's lifecycle has not come. */

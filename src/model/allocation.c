@@ -169,11 +169,14 @@ static const struct field allocation_fields[] = {
     {"ClientStatus", NULL, &type_client_status, AT(client_status)},
     {"ClientDescription", NULL, &type_string, AT(client_description)},
     {"MayStillRun", NULL, &type_bool, AT(may_still_run), .flags = FIELD_INTERNAL},
+    {"LostAt", NULL, &type_int, AT(lost_at), .flags = FIELD_INTERNAL},
     {"TaskStates", NULL, &type_task_states, AT(task_states), .flags = FIELD_NULL_IF_EMPTY},
     {"NetworkStatus", NULL, POINTER_TO(&type_network_status), AT(network_status)},
     {"DeploymentID", NULL, &type_string, AT(deployment_id)},
     {"DeploymentStatus", NULL, POINTER_TO(&type_allocation_deployment), AT(deployment_status)},
     {"WasServing", NULL, &type_bool, AT(was_serving), .flags = FIELD_INTERNAL},
+    {"AwaitsVerdict", NULL, &type_bool, AT(awaits_verdict), .flags = FIELD_INTERNAL},
+    {"HandsOver", NULL, &type_bool, AT(hands_over), .flags = FIELD_INTERNAL},
     {"PreviousAllocation", NULL, &type_string, AT(previous_allocation)},
     {"NextAllocation", NULL, &type_string, AT(next_allocation)},
     {"FollowupEvalID", NULL, &type_string, AT(followup_eval_id)},
@@ -202,6 +205,11 @@ bool allocation_is_terminal(const struct allocation *allocation)
     return allocation->desired_status != DESIRED_RUN || allocation_has_ended(allocation);
 }
 
+bool allocation_is_superseded(const struct allocation *allocation)
+{
+    return !allocation_is_terminal(allocation) && !text_is_empty(allocation->next_allocation);
+}
+
 bool allocation_holds_resources(const struct allocation *allocation)
 {
     return !allocation_has_ended(allocation) || allocation->may_still_run;
@@ -228,7 +236,13 @@ bool allocation_is_serving(const struct allocation *allocation, nanos now)
         return false;
     if (allocation_verdict(allocation) != VERDICT_NONE)
         return allocation_verdict(allocation) == VERDICT_HEALTHY;
-    return allocation->was_serving || text_is_empty(allocation->deployment_id);
+    return allocation->was_serving ||
+           (text_is_empty(allocation->deployment_id) && !allocation->awaits_verdict);
+}
+
+const struct task_group *allocation_group(const struct allocation *allocation)
+{
+    return job_find_group(allocation->job, allocation->task_group);
 }
 
 int64_t allocation_index(const struct allocation *allocation)

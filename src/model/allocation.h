@@ -9,6 +9,7 @@
 #include "model/placement.h"
 
 struct job;
+struct task_group;
 
 enum desired_status {
     DESIRED_RUN,
@@ -145,6 +146,7 @@ struct allocation {
     enum client_status client_status;
     char *client_description;
     bool may_still_run; /* It is lost, and its node has not yet confirmed the end. */
+    nanos lost_at;      /* While it is unknown: when it is given up. */
     struct task_states task_states;
     struct network_status *network_status;
 
@@ -152,6 +154,8 @@ struct allocation {
     char *deployment_id;
     struct allocation_deployment *deployment_status;
     bool was_serving; /* When it was last updated in place. It still is, unless the verdict says otherwise. */
+    bool awaits_verdict; /* It came from another node outside any deployment: `migrate` says when it is up. */
+    bool hands_over;     /* Its node is draining, and it runs until its successor is up. */
 
     char *previous_allocation, *next_allocation, *followup_eval_id;
     struct reschedule_tracker *reschedule_tracker;
@@ -171,6 +175,9 @@ bool allocation_has_ended(const struct allocation *allocation);
 /* Told to stop, or ended. */
 bool allocation_is_terminal(const struct allocation *allocation);
 
+/* It is still meant to run although it has a successor: it hands over, or its node was cut off. */
+bool allocation_is_superseded(const struct allocation *allocation);
+
 /* Its ports and resources are taken until its node has reported the end. */
 bool allocation_holds_resources(const struct allocation *allocation);
 /* It waits for others to end, so its node has never heard of it. */
@@ -180,6 +187,8 @@ bool allocation_must_wait(const struct allocation *waiter, const struct allocati
 /* As far as the servers know it is up, so that stopping it would use some of its group's budget. */
 bool allocation_is_serving(const struct allocation *allocation, nanos now);
 
+/* In its own version of the job. */
+const struct task_group *allocation_group(const struct allocation *allocation);
 /* The number in its name: NOMAD_ALLOC_INDEX. */
 int64_t allocation_index(const struct allocation *allocation);
 /* NULL when it has no port of that label. */

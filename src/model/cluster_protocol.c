@@ -45,6 +45,7 @@ static const struct field report_fields[] = {
     {"DeploymentID", NULL, &type_string, AT(deployment_id)},
     {"Verdict", NULL, &type_health_verdict, AT(verdict)},
     {"VerdictReason", NULL, &type_string, AT(verdict_reason)},
+    {"GivenUp", NULL, &type_bool, AT(was_given_up)},
     {0},
 };
 #undef AT

@@ -74,6 +74,7 @@ struct allocation_report {
     char *deployment_id;
     enum health_verdict verdict;
     char *verdict_reason;
+    bool was_given_up; /* The node stopped it, under stop_after_client_disconnect. */
 };
 
 enum {

@@ -3,7 +3,8 @@
 const struct type type_evaluation_status = ENUM_TYPE("pending", "blocked", "complete", "failed", "canceled");
 const struct type type_evaluation_trigger =
     ENUM_TYPE("job-register", "job-deregister", "job-scaling", "periodic-job", "node-update", "node-drain",
-              "alloc-stop", "alloc-failure", "queued-allocs", "rolling-update", "deployment-watcher");
+              "alloc-stop", "alloc-failure", "queued-allocs", "rolling-update", "deployment-watcher",
+              "reconnect", "max-disconnect-timeout");
 
 #define AT(member) offsetof(struct evaluation, member)
 static const struct field evaluation_fields[] = {

@@ -24,6 +24,8 @@ enum evaluation_trigger {
     TRIGGER_QUEUED_ALLOCS,
     TRIGGER_ROLLING_UPDATE,
     TRIGGER_DEPLOYMENT_WATCHER,
+    TRIGGER_RECONNECT,
+    TRIGGER_DISCONNECT_TIMEOUT,
 };
 
 struct evaluation {

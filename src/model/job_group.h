@@ -3,6 +3,9 @@
 
 #include "model/job_task.h"
 
+/* A registry that neither confirms nor refuses a withdrawal holds a stop up for this long. */
+#define WITHDRAWAL_LIMIT (10 * SECOND)
+
 struct ephemeral_disk {
     uint64_t unset;
     bool sticky;

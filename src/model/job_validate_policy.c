@@ -1,4 +1,5 @@
 /* The rules for restart, reschedule, update, migrate, disconnect and scaling. */
+#include "model/job_moves.h"
 #include "model/job_validator.h"
 
 #include <inttypes.h>
@@ -143,6 +144,20 @@ static void validate_disconnect(const struct validator *v, const struct task_gro
                          "disconnect contradicts max_client_disconnect or stop_after_client_disconnect");
 }
 
+static void validate_drain_order(const struct validator *v, const struct task_group *group)
+{
+    const char *order = group_drain_order(v->job, group);
+    if (order && !text_equal(order, DRAIN_START_FIRST) && !text_equal(order, DRAIN_STOP_FIRST))
+        validator_refuse(v, group,
+                         "meta " DRAIN_ORDER_KEY " must be \"" DRAIN_START_FIRST "\" or \"" DRAIN_STOP_FIRST
+                         "\", not \"%s\"",
+                         order);
+    else if (text_equal(order, DRAIN_START_FIRST) && group->ephemeral_disk->migrate)
+        validator_warn(v, group,
+                       "a drain stops the old copy first despite " DRAIN_ORDER_KEY
+                       ", since ephemeral_disk.migrate can only copy data that is at rest");
+}
+
 static void validate_scaling(const struct validator *v, const struct scaling_policy *scaling)
 {
     require_choice(v, &scaling->type, "a group's scaling type", CHOICES("horizontal"));
@@ -168,4 +183,5 @@ void validate_group_policies(const struct validator *v)
     if (group->scaling)
         validate_scaling(v, group->scaling);
     validate_disconnect(v, group);
+    validate_drain_order(v, group);
 }

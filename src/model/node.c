@@ -127,6 +127,42 @@ static const struct field event_fields[] = {
 #undef AT
 const struct type type_node_event = STRUCT_TYPE(struct node_event, event_fields);
 
+#define AT(member) offsetof(struct drain_spec, member)
+static const struct field drain_spec_fields[] = {
+    {"Deadline", NULL, &type_duration, AT(deadline)},
+    {"IgnoreSystemJobs", NULL, &type_bool, AT(ignore_system_jobs)},
+    {0},
+};
+#undef AT
+const struct type type_drain_spec = STRUCT_TYPE(struct drain_spec, drain_spec_fields);
+
+static const struct type type_drain_stage = ENUM_TYPE("begun", "moving", "forced");
+
+#define AT(member) offsetof(struct node_drain, member)
+static const struct field drain_fields[] = {
+    {"DrainSpec", NULL, &type_drain_spec, AT(spec), .flags = FIELD_INLINE},
+    {"ForceDeadline", NULL, &type_time, AT(force_deadline)},
+    {"StartedAt", NULL, &type_time, AT(started_at)},
+    {"Stage", NULL, &type_drain_stage, AT(stage), .flags = FIELD_INTERNAL},
+    {0},
+};
+#undef AT
+const struct type type_node_drain = STRUCT_TYPE(struct node_drain, drain_fields);
+
+static const struct type type_drain_status = ENUM_TYPE("draining", "complete", "canceled");
+
+#define AT(member) offsetof(struct drain_history, member)
+static const struct field drain_history_fields[] = {
+    {"StartedAt", NULL, &type_time, AT(started_at)},
+    {"UpdatedAt", NULL, &type_time, AT(updated_at)},
+    {"Status", NULL, &type_drain_status, AT(status)},
+    {"AccessorID", NULL, &type_string, AT(accessor_id)},
+    {"Meta", NULL, &type_strmap, AT(meta), .flags = FIELD_NULL_IF_EMPTY},
+    {0},
+};
+#undef AT
+const struct type type_drain_history = STRUCT_TYPE(struct drain_history, drain_history_fields);
+
 #define AT(member) offsetof(struct node, member)
 static const struct field node_fields[] = {
     {"ID", NULL, &type_string, AT(id)},
@@ -150,6 +186,10 @@ static const struct field node_fields[] = {
     {"StatusUpdatedAt", NULL, &type_int, AT(status_updated_at)},
     {"SchedulingEligibility", NULL, &type_node_eligibility, AT(eligibility)},
     {"Events", NULL, LIST_OF(&type_node_event), AT(events)},
+    {"DrainStrategy", NULL, POINTER_TO(&type_node_drain), AT(drain)},
+    {"LastDrain", NULL, POINTER_TO(&type_drain_history), AT(last_drain)},
+    {"NextLossAt", NULL, &type_int, AT(next_loss_at), .flags = FIELD_INTERNAL},
+    {"Purged", NULL, &type_bool, AT(is_purged), .flags = FIELD_INTERNAL},
     RECORD_FIELDS,
     {0},
 };
@@ -159,6 +199,19 @@ const struct type type_node = STRUCT_TYPE(struct node, node_fields);
 bool node_takes_work(const struct node *node)
 {
     return node->status == NODE_READY && node->eligibility == NODE_ELIGIBLE;
+}
+
+bool node_needs_tending(const struct node *node)
+{
+    return node->drain || node->next_loss_at || node->is_purged;
+}
+
+nanos node_next_due(const struct node *node)
+{
+    const struct node_drain *drain = node->drain;
+    bool has_deadline = drain && drain->force_deadline && drain->stage != DRAIN_FORCED;
+    return MIN(has_deadline ? drain->force_deadline : NANOS_NEVER,
+               node->next_loss_at ? node->next_loss_at : NANOS_NEVER);
 }
 
 void node_add_event(struct node *node, const char *subsystem, const char *message, nanos now, uint64_t index)

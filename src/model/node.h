@@ -78,6 +78,38 @@ struct node_event {
     uint64_t create_index;
 };
 
+/* What an operator asks of a drain. */
+struct drain_spec {
+    nanos deadline; /* After this long, whatever is left is stopped. 0 for never, and below 0 for at once. */
+    bool ignore_system_jobs;
+};
+
+enum drain_stage {
+    DRAIN_BEGUN,  /* The jobs that it concerns are yet to be evaluated. */
+    DRAIN_MOVING, /* They move at the pace of their `migrate` blocks. */
+    DRAIN_FORCED, /* The deadline has passed. */
+};
+
+struct node_drain {
+    struct drain_spec spec;
+    nanos started_at;
+    nanos force_deadline; /* Wall-clock, or 0. */
+    enum drain_stage stage;
+};
+
+enum drain_status {
+    DRAIN_STATUS_DRAINING,
+    DRAIN_STATUS_COMPLETE,
+    DRAIN_STATUS_CANCELED
+};
+
+struct drain_history {
+    nanos started_at, updated_at;
+    enum drain_status status;
+    char *accessor_id;
+    struct strmap meta;
+};
+
 struct node {
     struct record record;
 
@@ -100,10 +132,15 @@ struct node {
     int64_t status_updated_at; /* Seconds since 1970. */
     enum node_eligibility eligibility;
     VEC(struct node_event) events; /* The latest few, oldest first. */
+    struct node_drain *drain;
+    struct drain_history *last_drain;
+    nanos next_loss_at; /* When the first of its unknown allocations is given up; 0 if it has none. */
+    bool is_purged;     /* It is deleted as soon as its allocations are marked lost. */
 };
 
 extern const struct type type_node, type_node_status, type_node_eligibility, type_node_resources,
-    type_node_reserved, type_node_driver, type_node_host_volume, type_node_event;
+    type_node_reserved, type_node_driver, type_node_host_volume, type_node_event, type_drain_spec,
+    type_node_drain, type_drain_history;
 
 enum {
     PORT_MAX = 65535,
@@ -113,6 +150,11 @@ enum {
 
 /* Whether new allocations may go there. */
 bool node_takes_work(const struct node *node);
+
+/* Whether the servers have unfinished business with it, and the next time at which that moves on by itself.
+ */
+bool node_needs_tending(const struct node *node);
+nanos node_next_due(const struct node *node);
 
 void node_add_event(struct node *node, const char *subsystem, const char *message, nanos now, uint64_t index);
 

@@ -14,8 +14,7 @@
 
 const struct task_group *allocation_runner_group(const struct allocation_runner *runner)
 {
-    const struct allocation *allocation = runner->state->allocation;
-    return job_find_group(allocation->job, allocation->task_group);
+    return allocation_group(runner->state->allocation);
 }
 
 bool allocation_runner_has_ended(const struct allocation_runner *runner)
@@ -272,6 +271,7 @@ static struct allocation_runner *create(struct node_context *node, struct alloca
     if (!allocation_runner_has_ended(runner))
         runner->services = allocation_view_open(runner);
     text_set(&state->boot_id, clock_boot_id());
+    silence_watch(&node->silence, allocation_runner_group(runner));
     return runner;
 }
 
@@ -363,6 +363,7 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
         has_same_tasks(runner, allocation)) {
         record_assign(&runner->state->allocation, allocation);
         allocation_health_update(runner);
+        silence_watch(&runner->node->silence, allocation_runner_group(runner));
         allocation_runner_changed(runner);
     }
     allocation_runner_step(runner, allocation_is_terminal(allocation) ? stop_event(allocation)

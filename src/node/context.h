@@ -3,7 +3,9 @@
 
 #include "base/dict.h"
 #include "base/random.h"
+#include "node/node_meta.h"
 #include "node/runtime.h"
+#include "node/silence.h"
 
 struct node_context {
     struct node_options options;
@@ -13,6 +15,8 @@ struct node_context {
     struct node_services *services;
     struct session *session;
     struct strmap host_variables; /* The agent's environment, less what tasks must not see. */
+    struct node_meta meta;
+    struct silence silence;
     struct random random;
     struct dict runners; /* Of struct allocation_runner, by ID. */
     struct dict watches; /* What templates read: see node/templates/watches.h. */

@@ -53,11 +53,19 @@ static int compare_ends(const void *a, const void *b)
                    ended_at(*(struct allocation_runner *const *)b));
 }
 
+/* Another node may be about to ask for its data. The servers collect it once that has happened. */
+static bool has_data_to_pass_on(const struct allocation_runner *runner)
+{
+    return runner->state->allocation->desired_transition.migrate &&
+           allocation_runner_group(runner)->ephemeral_disk->migrate;
+}
+
 static void keep_latest_directories(struct node_context *node, size_t count)
 {
     AUTO(free_vec) VEC(struct allocation_runner *) ended = {0};
     dict_each (runner, &node->runners, struct allocation_runner)
-        if (allocation_runner_has_ended(runner) && !runner->state->directory_removed && !runner->removal)
+        if (allocation_runner_has_ended(runner) && !runner->state->directory_removed && !runner->removal &&
+            !has_data_to_pass_on(runner))
             vec_push(&ended, runner);
     if (ended.len <= count)
         return;
@@ -127,13 +135,31 @@ static void review_soon(struct node_context *node)
 
 /* ---- What the servers say ---- */
 
+/* The servers are plainly away. What may run only while they are in reach stays held. */
 static void release_set_ups(struct timer *timer)
 {
     struct node_context *node = &CONTAINER_OF(timer, struct node_runtime, hold)->node;
-    timer_stop(timer);
     node->holds_set_up = false;
     dict_each (runner, &node->runners, struct allocation_runner)
-        allocation_site_release(runner);
+        if (!allocation_runner_group(runner)->stop_after_client_disconnect)
+            allocation_site_release(runner);
+}
+
+/* One that is unknown may have been replaced: the servers send it again when they have decided. */
+static void release_confirmed(struct node_runtime *runtime, const struct cluster_changes *changes)
+{
+    struct node_context *node = &runtime->node;
+    node->holds_set_up = false;
+    vec_each (allocation, &changes->allocations) {
+        struct allocation_runner *runner = dict_get(&node->runners, text_or_empty((*allocation)->id));
+        if (runner && (*allocation)->client_status != CLIENT_UNKNOWN)
+            allocation_site_release(runner);
+    }
+}
+
+static void on_heard(void *context, nanos until)
+{
+    silence_postpone(&((struct node_runtime *)context)->node.silence, until);
 }
 
 static void on_attributes_changed(void *context)
@@ -214,8 +240,7 @@ static void on_changes(void *context, const struct cluster_changes *changes)
         abandon_all_but(&runtime->node, &changes->ids);
         damage_sweep(&runtime->damage, &runtime->node, &changes->ids);
     }
-    if (runtime->node.holds_set_up)
-        release_set_ups(&runtime->hold);
+    release_confirmed(runtime, changes);
 }
 
 /* ---- Opening ---- */
@@ -304,7 +329,7 @@ static int describe_self(struct node_context *node, struct error *err)
 static int open_store(struct node_context *node, struct error *err)
 {
     static const struct table *const tables[] = {&node_jobs_table, &node_allocations_table,
-                                                 &registry_notes_table, NULL};
+                                                 &registry_notes_table, &node_meta_table, NULL};
     AUTO(free_text) char *path = text_format("%s/node.db", node->state_dir);
     struct backend *backend =
         sqlite_backend_open(path, node->options.dev_mode ? SQLITE_THROWAWAY : SQLITE_SYNCED, err);
@@ -337,6 +362,7 @@ struct node_runtime *node_runtime_open(const struct node_options *options, struc
         node_runtime_free(runtime);
         return NULL;
     }
+    node_meta_restore(node);
     return runtime;
 }
 
@@ -349,7 +375,7 @@ static void stop_confirming(struct timer *timer)
 
 void node_runtime_start(struct node_runtime *runtime)
 {
-    static const struct session_hooks hooks = {on_joined, on_changes};
+    static const struct session_hooks hooks = {on_joined, on_changes, on_heard};
     struct node_context *node = &runtime->node;
     const struct node_options *options = &node->options;
     node->services = services_new(&(struct services_options){node->self->id, node->store, options->servers,
@@ -358,6 +384,7 @@ void node_runtime_start(struct node_runtime *runtime)
     runtime->catalog_attributes =
         (struct catalog_attributes){node->self, options->consul, on_attributes_changed, node};
     node->session = session_new(options->servers, node->self, &hooks, runtime);
+    silence_postpone(&node->silence, clock_monotonic());
     node->holds_set_up = true;
     timer_set_after(&runtime->hold, SET_UP_HOLD_LIMIT, release_set_ups);
     timer_set_after(&runtime->confirmation, CONFIRMATION_LIMIT, stop_confirming);
@@ -390,6 +417,7 @@ void node_runtime_free(struct node_runtime *runtime)
     struct node_context *node = &runtime->node;
     timer_stop(&runtime->confirmation);
     timer_stop(&runtime->hold);
+    timer_stop(&node->silence.timer);
     defer_cancel(&runtime->review);
     damage_sweep_clear(&runtime->damage);
     catalog_attributes_stop(&runtime->catalog_attributes);
@@ -408,6 +436,7 @@ void node_runtime_free(struct node_runtime *runtime)
     if (node->store)
         store_close(node->store);
     record_unref(node->self);
+    node_meta_clear(&node->meta);
     strmap_clear(&node->host_variables);
     free(node->state_dir);
     free(node->alloc_dir);
@@ -417,6 +446,11 @@ void node_runtime_free(struct node_runtime *runtime)
 const struct node *node_runtime_self(const struct node_runtime *runtime)
 {
     return runtime->node.self;
+}
+
+struct node_context *node_runtime_context(struct node_runtime *runtime)
+{
+    return &runtime->node;
 }
 
 struct allocation_runner *node_runtime_find(const struct node_runtime *runtime, const char *id,

@@ -9,6 +9,7 @@ struct allocation_runner;
 struct consul_config;
 struct http_client;
 struct node;
+struct node_context;
 struct node_runtime;
 struct plugins_config;
 struct server_link;
@@ -50,6 +51,8 @@ void node_runtime_free(struct node_runtime *runtime);
 
 /* What the node tells the servers about itself. Valid until the next turn of the loop. */
 const struct node *node_runtime_self(const struct node_runtime *runtime);
+/* For the headers of this folder that take one. */
+struct node_context *node_runtime_context(struct node_runtime *runtime);
 /* Holds a directory for each allocation. */
 const char *node_runtime_alloc_dir(const struct node_runtime *runtime);
 

@@ -29,6 +29,7 @@ struct session {
     bool is_registered;
     bool self_is_stale; /* The servers have not been sent the latest. */
     struct errand presence, poll, status;
+    nanos presence_sent_at;
 
     uint64_t index;
     VEC(const struct job *) jobs; /* Those in use, which the servers need not send again. */
@@ -83,6 +84,7 @@ static void expect_heartbeat(struct session *session, const struct cluster_sessi
 {
     nanos delay = session->self_is_stale ? 0 : MAX(terms->heartbeat_interval, 100 * MILLISECOND);
     timer_set_after(&session->presence.timer, delay, send_presence);
+    session->hooks->heard(session->context, nanos_add(session->presence_sent_at, terms->heartbeat_interval));
 }
 
 static void on_heartbeat(void *context, void *reply, const struct error *err)
@@ -127,6 +129,7 @@ static void send_presence(struct timer *timer)
         request.done = on_registered;
     }
     session->self_is_stale = false;
+    session->presence_sent_at = clock_monotonic();
     session->presence.call = server_link_call(session->servers, &request);
 }
 

@@ -11,6 +11,8 @@ struct session_hooks {
     void (*joined)(void *context, const struct cluster_session *terms);
     /* Each allocation has its job. Take a reference to what you keep. */
     void (*changed)(void *context, const struct cluster_changes *changes);
+    /* A server has answered, and will not miss the node before that time on the monotonic clock. */
+    void (*heard)(void *context, nanos until);
 };
 
 struct session;

@@ -1,6 +1,7 @@
 #include "scheduler/collect.h"
 
 #include "scheduler/job_operations.h"
+#include "scheduler/node_loss.h"
 
 enum {
     RECORDS_PER_STEP = 2000
@@ -36,9 +37,15 @@ static bool holds_its_place(const struct allocation *allocation, const struct li
 {
     if (!listing_has_version(listing, allocation->job_index) || listing->job->stop ||
         listing->job->type == JOB_SYSTEM || allocation->desired_status != DESIRED_RUN ||
-        !job_find_group(listing->job, allocation->task_group))
+        !text_is_empty(allocation->next_allocation) || !job_find_group(listing->job, allocation->task_group))
         return false;
     return listing->job->type == JOB_SERVICE || allocation->job_index == listing->job_index;
+}
+
+static bool has_data_to_pass_on(const struct transaction *tx, const struct allocation *allocation)
+{
+    const struct allocation *next = transaction_allocation(tx, allocation->next_allocation);
+    return next && next->client_status == CLIENT_PENDING && allocation_group(next)->ephemeral_disk->migrate;
 }
 
 static void collect_allocation(struct transaction *tx, const struct retention *retention, const void *record)
@@ -50,7 +57,7 @@ static void collect_allocation(struct transaction *tx, const struct retention *r
     const struct node *node = allocation->may_still_run ? state_node(tx->state, allocation->node_id) : NULL;
     bool is_being_stopped = node && node->status == NODE_READY;
     if (is_older(tx, allocation->modify_time, evaluation_age(retention, listing)) && !is_being_stopped &&
-        !holds_its_place(allocation, listing))
+        !holds_its_place(allocation, listing) && !has_data_to_pass_on(tx, allocation))
         batch_delete(&tx->batch, &allocations_table, allocation);
 }
 
@@ -96,13 +103,8 @@ static void collect_version(struct transaction *tx, UNUSED const struct retentio
 static void collect_node(struct transaction *tx, const struct retention *retention, const void *record)
 {
     const struct node *node = record;
-    if (node->status != NODE_DOWN || !is_older(tx, node->status_updated_at * SECOND, retention->node))
-        return;
-    if (tx->hooks)
-        list_each (hook, tx->hooks, struct transaction_hook, link)
-            if (hook->node_collected)
-                hook->node_collected(hook, &tx->batch, node);
-    batch_delete(&tx->batch, &nodes_table, node);
+    if (node->status == NODE_DOWN && is_older(tx, node->status_updated_at * SECOND, retention->node))
+        node_delete(tx, node);
 }
 
 /* Each phase has batches of its own, so that it sees what the earlier ones deleted. */

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "model/job_stand_in.h"
 #include "scheduler/deployment_operations.h"
+#include "scheduler/node_loss.h"
 
 #include <inttypes.h>
 
@@ -351,6 +352,10 @@ int allocation_stop(struct transaction *tx, const char *id, bool no_shutdown_del
     add_evaluation(tx, allocation->job, TRIGGER_ALLOC_STOP, 0, outcome);
     if (allocation->desired_status != DESIRED_RUN)
         return 0;
+    if (allocation->client_status == CLIENT_UNKNOWN) {
+        allocation_lose(tx, allocation, TRIGGER_ALLOC_STOP); /* The operator vouches that it is gone. */
+        return 0;
+    }
     struct allocation *edited = record_edit(allocation);
     edited->desired_transition =
         (struct desired_transition){.migrate = true, .no_shutdown_delay = no_shutdown_delay};
@@ -382,7 +387,7 @@ void job_repair(struct transaction *tx, const struct listing *listing)
     const struct job_summary *stored = state_summary(tx->state, listing->namespace, listing->id);
     struct job_summary *summary = summary_for(tx->state, listing->job);
     vec_each (group, &summary->groups)
-        group->value.starting = group->value.running = 0;
+        group->value.starting = group->value.running = group->value.unknown = 0;
     cursor_each (allocation, struct allocation,
                  state_job_allocations(tx->state, listing->namespace, listing->id)) {
         if (!listing_has_version(listing, allocation->job_index))
@@ -390,6 +395,7 @@ void job_repair(struct transaction *tx, const struct listing *listing)
         struct group_summary *group = map_put(&summary->groups, allocation->task_group);
         group->starting += allocation->client_status == CLIENT_PENDING;
         group->running += allocation->client_status == CLIENT_RUNNING;
+        group->unknown += allocation->client_status == CLIENT_UNKNOWN;
     }
     if (stored && type_equal(&type_job_summary, stored, summary)) {
         record_unref(summary);

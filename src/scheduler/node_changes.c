@@ -23,6 +23,8 @@ static bool node_has_job(const struct cluster_poll *poll, const struct cluster_c
 static struct allocation *as_sent(const struct allocation *allocation)
 {
     struct allocation *sent = record_edit(allocation);
+    if (sent->client_status == CLIENT_UNKNOWN && sent->task_states.len == 0)
+        sent->client_status = CLIENT_PENDING; /* The node may never have heard of it. */
     type_clear(&type_task_states, &sent->task_states);
     if (sent->may_still_run)
         sent->client_status = CLIENT_RUNNING; /* So that the node stops it and reports the end. */

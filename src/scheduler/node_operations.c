@@ -1,6 +1,8 @@
 #include "scheduler/node_operations.h"
 
 #include "scheduler/deployment_operations.h"
+#include "scheduler/node_edits.h"
+#include "scheduler/node_pools.h"
 
 #include <string.h>
 
@@ -9,27 +11,8 @@ enum {
     EVENT_OVERHEAD_BYTES = 32,
 };
 
-#define EVENT_SUBSYSTEM "Cluster"
 /* Far above any machine, and low enough that sums cannot overflow. */
 #define NODE_AMOUNT_MAX ((int64_t)1 << 40)
-
-static void wake_system_jobs(struct transaction *tx, const struct node *node)
-{
-    cursor_each (listing, struct listing,
-                 state_find(tx->state, &listings_table, LISTINGS_ON_EVERY_NODE, NO_KEY)) {
-        struct evaluation *evaluation =
-            transaction_wake_job(tx, listing->namespace, listing->id, TRIGGER_NODE_UPDATE);
-        if (evaluation)
-            evaluation->node_id = text_dup(node->id);
-    }
-}
-
-static void set_status(struct transaction *tx, struct node *node, enum node_status status, const char *event)
-{
-    node->status = status;
-    node->status_updated_at = tx->now / SECOND;
-    node_add_event(node, EVENT_SUBSYSTEM, event, tx->now, tx->batch.index);
-}
 
 static bool is_port_list(const char *text)
 {
@@ -56,13 +39,13 @@ static int check_description(const struct node *node, struct error *err)
     if (!is_port_list(node->reserved.networks.host_ports))
         return error_of_kind(err, ERROR_INVALID,
                              "a node's reserved ports must be a list like \"22,8000-8100\"");
-    return 0;
+    return node_pool_check_for_node(node->node_pool, err);
 }
 
 static void fill_gaps(struct node *node)
 {
     if (text_is_empty(node->node_pool))
-        text_set(&node->node_pool, "default");
+        text_set(&node->node_pool, NODE_POOL_DEFAULT);
     if (!node->resources.min_dynamic_port)
         node->resources.min_dynamic_port = DEFAULT_MIN_DYNAMIC_PORT;
     if (!node->resources.max_dynamic_port)
@@ -80,6 +63,10 @@ static void carry_over(struct node *node, const struct node *known)
     node->status_updated_at = known->status_updated_at;
     node->eligibility = known->eligibility;
     type_copy(LIST_OF(&type_node_event), &node->events, &known->events);
+    type_copy(POINTER_TO(&type_node_drain), &node->drain, &known->drain);
+    type_copy(POINTER_TO(&type_drain_history), &node->last_drain, &known->last_drain);
+    node->next_loss_at = known->next_loss_at;
+    node->is_purged = known->is_purged;
 }
 
 int node_register(struct transaction *tx, const struct node *given, const char *secret_hash,
@@ -94,10 +81,11 @@ int node_register(struct transaction *tx, const struct node *given, const char *
     carry_over(node, known);
     text_set(&node->secret_hash, secret_hash);
     if (node->status != NODE_READY)
-        set_status(tx, node, NODE_READY, known ? "Node re-registered" : "Node registered");
+        node_set_status(tx, node, NODE_READY, known ? "Node re-registered" : "Node registered");
+    node_pool_ensure(tx, node->node_pool);
     if (known && type_equal(&type_node, known, node))
         return 0;
-    wake_system_jobs(tx, node);
+    node_wake_system_jobs(tx, node);
     batch_put(&tx->batch, &nodes_table, TAKE(node));
     return 0;
 }
@@ -106,71 +94,57 @@ void node_revive(struct transaction *tx, const struct node *node)
 {
     if (node->status == NODE_READY)
         return;
-    set_status(tx, batch_edit(&tx->batch, &nodes_table, node), NODE_READY, "Node reregistered by heartbeat");
-    wake_system_jobs(tx, node);
-}
-
-static void lose_allocation(struct transaction *tx, const struct allocation *allocation)
-{
-    struct allocation *lost = record_edit(allocation);
-    lost->client_status = CLIENT_LOST;
-    lost->may_still_run = !allocation_is_held_back(allocation);
-    bool was_wanted = lost->desired_status == DESIRED_RUN;
-    if (was_wanted) {
-        lost->desired_status = DESIRED_STOP;
-        text_set(&lost->desired_description, "alloc is lost since its node is down");
-    }
-    transaction_send_allocation(tx, lost);
-    if (!was_wanted)
-        return;
-    struct evaluation *evaluation =
-        transaction_wake_job(tx, lost->namespace, lost->job_id, TRIGGER_NODE_UPDATE);
-    if (evaluation)
-        evaluation->node_id = text_dup(lost->node_id);
-}
-
-bool node_lose(struct transaction *tx, const struct node *node)
-{
-    cursor_each (allocation, struct allocation,
-                 state_find(tx->state, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node->id))) {
-        if (allocation_has_ended(allocation))
-            continue;
-        if (batch_is_full(&tx->batch))
-            return false;
-        lose_allocation(tx, allocation);
-    }
-    struct node *down = batch_edit(&tx->batch, &nodes_table, node);
-    set_status(tx, down, NODE_DOWN, "Node heartbeat missed");
-    if (tx->hooks)
-        list_each (hook, tx->hooks, struct transaction_hook, link)
-            if (hook->node_lost)
-                hook->node_lost(hook, &tx->batch, down);
-    return true;
+    node_set_status(tx, batch_edit(&tx->batch, &nodes_table, node), NODE_READY,
+                    "Node reregistered by heartbeat");
+    node_wake_system_jobs(tx, node);
 }
 
 int node_set_eligibility(struct transaction *tx, const char *id, enum node_eligibility eligibility,
                          struct error *err)
 {
-    const struct node *node = state_node(tx->state, id);
+    const struct node *node = node_find(tx, id, err);
     if (!node)
-        return error_of_kind(err, ERROR_NOT_FOUND, "node not found");
+        return -1;
     if (node->eligibility == eligibility)
         return 0;
+    if (node->drain)
+        return error_of_kind(err, ERROR_INVALID,
+                             "can not set node's scheduling eligibility to eligible while it is draining");
     struct node *edited = batch_edit(&tx->batch, &nodes_table, node);
     edited->eligibility = eligibility;
-    node_add_event(edited, EVENT_SUBSYSTEM,
+    node_add_event(edited, NODE_EVENT_CLUSTER,
                    eligibility == NODE_ELIGIBLE ? "Node marked as eligible for scheduling"
                                                 : "Node marked as ineligible for scheduling",
                    tx->now, tx->batch.index);
     if (node_takes_work(edited))
-        wake_system_jobs(tx, edited);
+        node_wake_system_jobs(tx, edited);
     return 0;
+}
+
+int node_evaluate(struct transaction *tx, const char *id, struct error *err)
+{
+    const struct node *node = node_find(tx, id, err);
+    if (!node)
+        return -1;
+    cursor_each (allocation, struct allocation, state_node_allocations(tx->state, id))
+        if (!allocation_is_terminal(allocation))
+            transaction_wake_for(tx, allocation, TRIGGER_NODE_UPDATE);
+    node_wake_system_jobs(tx, node);
+    return 0;
+}
+
+/* The allocation is up, so its group may have room in its budget for the next planned stop. */
+static void notice_serving(struct transaction *tx, const struct allocation *allocation)
+{
+    deployment_notice(tx, allocation);
+    drain_notice(tx, allocation);
 }
 
 static void take_verdict(struct transaction *tx, struct allocation *allocation,
                          const struct allocation_report *report)
 {
-    if (text_is_empty(allocation->deployment_id) || allocation_verdict(allocation) != VERDICT_NONE)
+    bool is_wanted = allocation->awaits_verdict || !text_is_empty(allocation->deployment_id);
+    if (!is_wanted || allocation_verdict(allocation) != VERDICT_NONE)
         return;
     if (report->verdict != VERDICT_NONE && text_equal(report->deployment_id, allocation->deployment_id))
         allocation_set_verdict(allocation, report->verdict, report->verdict_reason, tx->now);
@@ -220,6 +194,9 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
         return;
     if (before->may_still_run && !client_status_has_ended(report->client_status))
         return;
+    bool returns = before->client_status == CLIENT_UNKNOWN;
+    if (returns && state_node(tx->state, node_id)->status != NODE_READY)
+        return;
 
     AUTO(unref_record) struct allocation *after = record_edit(before);
     type_copy(&type_task_states, &after->task_states, &report->task_states);
@@ -230,16 +207,24 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
         after->client_status = report->client_status;
         text_set(&after->client_description, report->client_description);
         type_copy(POINTER_TO(&type_network_status), &after->network_status, &report->network_status);
+        after->lost_at = 0;
+        if (report->was_given_up && allocation_has_ended(after) && after->desired_status == DESIRED_RUN) {
+            allocation_mark_lost(after);
+            transaction_wake_for(tx, after, TRIGGER_RECONNECT);
+        }
         take_verdict(tx, after, report);
     }
     if (type_equal(&type_allocation, before, after))
         return;
 
-    if (needs_rescheduling(after))
+    if (returns)
+        transaction_wake_for(tx, after, TRIGGER_RECONNECT);
+    else if (needs_rescheduling(after))
         transaction_wake_job(tx, after->namespace, after->job_id, TRIGGER_ALLOC_FAILURE);
     else if (allocation_is_serving(after, tx->now) && !allocation_is_serving(before, tx->now))
-        deployment_notice(tx, after);
-    transaction_put_allocation(tx, TAKE(after));
+        notice_serving(tx, after);
+    /* After a reboot, a node starts nothing that is unknown until it hears what has become of it. */
+    (returns ? transaction_send_allocation : transaction_put_allocation)(tx, TAKE(after));
 }
 
 /* Instances that are down for good must not forbid restarts for good, so only those that are on their way
@@ -251,7 +236,7 @@ static int64_t count_returning(const struct transaction *tx, const struct alloca
                  state_job_allocations(tx->state, member->namespace, member->job_id))
         returning += text_equal(other->task_group, member->task_group) && !allocation_is_canary(other) &&
                      !allocation_is_terminal(other) && allocation_verdict(other) != VERDICT_UNHEALTHY &&
-                     !allocation_is_serving(other, tx->now);
+                     other->client_status != CLIENT_UNKNOWN && !allocation_is_serving(other, tx->now);
     return returning;
 }
 
@@ -276,5 +261,5 @@ void restart_slot_release(struct transaction *tx, const struct allocation *alloc
     struct allocation *edited = record_edit(allocation);
     edited->restart_slot_until = 0;
     transaction_put_allocation(tx, edited);
-    deployment_notice(tx, edited);
+    notice_serving(tx, edited);
 }

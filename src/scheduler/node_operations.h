@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/cluster_protocol.h"
-#include "scheduler/transaction.h"
+#include "scheduler/drain.h"
+#include "scheduler/node_loss.h"
 
 /* Makes it ready, with the description that it gave. Nothing is written if nothing has changed.
  * The caller has checked the secret. */
@@ -10,10 +11,10 @@ int node_register(struct transaction *tx, const struct node *given, const char *
                   struct error *err);
 /* For a heartbeat: makes a node that was down ready again. */
 void node_revive(struct transaction *tx, const struct node *node);
-/* Marks its allocations lost, and then the node down. False if that takes another transaction. */
-bool node_lose(struct transaction *tx, const struct node *node);
 int node_set_eligibility(struct transaction *tx, const char *id, enum node_eligibility eligibility,
                          struct error *err);
+/* Evaluates the jobs that have allocations there, and the system jobs. */
+int node_evaluate(struct transaction *tx, const char *id, struct error *err);
 
 /* Several may share a transaction. One about an unknown allocation, or another node's, is ignored. */
 void node_report(struct transaction *tx, const char *node_id, const struct allocation_report *report);

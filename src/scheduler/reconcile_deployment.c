@@ -18,7 +18,8 @@ static struct deployment_group plan_group(struct run *run, const struct task_gro
     };
     vec_each (entry, run_allocations(run, group->name)) {
         const struct allocation *allocation = *entry;
-        if (allocation_is_terminal(allocation) || run_is_unpromoted_canary(run, allocation))
+        if (allocation_is_terminal(allocation) || allocation_is_superseded(allocation) ||
+            run_is_unpromoted_canary(run, allocation))
             continue;
         /* An update is timed from now. A first run may wait for room, so its first placement starts the
          * clock. */

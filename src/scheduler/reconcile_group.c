@@ -1,26 +1,7 @@
-/* A group has `count` places, and while its deployment awaits promotion, `canary` more. A place is held by
- * a live allocation, or by one that ended by itself and has not been replaced. */
 #include "scheduler/reconcile.h"
 
+#include "scheduler/group_run.h"
 #include "scheduler/reschedule.h"
-
-struct pool {
-    bool is_canary;
-    int64_t size;
-    struct allocations holders; /* Referenced, since the batch drops a record that is written again. */
-    struct allocations vacated; /* Lost or moved, with no successor yet. */
-    VEC(int64_t) name_uses;     /* How many holders have each index. */
-};
-
-struct group_run {
-    struct run *run;
-    const struct task_group *group;
-    struct group_updates *updates;
-    bool is_deploying; /* In a deployment that is running or paused. */
-    bool is_paused, has_failed, awaits_promotion;
-    struct pool main, canaries;
-    struct allocations outdated; /* The holders that need new processes. */
-};
 
 static void pool_clear(struct pool *pool)
 {
@@ -28,10 +9,11 @@ static void pool_clear(struct pool *pool)
         record_unref(*holder);
     vec_clear(&pool->holders);
     vec_clear(&pool->vacated);
+    vec_clear(&pool->superseded);
     vec_clear(&pool->name_uses);
 }
 
-static int64_t *name_uses(struct pool *pool, int64_t index)
+int64_t *pool_name_uses(struct pool *pool, int64_t index)
 {
     while ((int64_t)pool->name_uses.len <= index)
         vec_add(&pool->name_uses);
@@ -40,9 +22,9 @@ static int64_t *name_uses(struct pool *pool, int64_t index)
 
 static int64_t take_free_name(struct pool *pool, int64_t from)
 {
-    while (*name_uses(pool, from) > 0)
+    while (*pool_name_uses(pool, from) > 0)
         from++;
-    ++*name_uses(pool, from);
+    ++*pool_name_uses(pool, from);
     return from;
 }
 
@@ -97,11 +79,13 @@ static void sort_into_pools(struct group_run *g)
                 vec_push(&pool->vacated, allocation);
         } else if (is_abandoned) {
             stop(g, allocation);
+        } else if (allocation_is_superseded(allocation)) {
+            vec_push(&pool->superseded, allocation);
         } else {
             vec_push(&pool->holders,
                      record_ref(allocation_is_canary(allocation) && !is_canary ? promote(g, allocation)
                                                                                : allocation));
-            ++*name_uses(pool, allocation_index(allocation));
+            ++*pool_name_uses(pool, allocation_index(allocation));
         }
     }
 }
@@ -154,7 +138,7 @@ static void trim(struct group_run *g, struct pool *pool)
             const struct allocation **holder = &pool->holders.items[at];
             if (!*holder)
                 continue;
-            int64_t *uses = name_uses(pool, allocation_index(*holder));
+            int64_t *uses = pool_name_uses(pool, allocation_index(*holder));
             if (worth < 0 ? *uses == 1 : !by_name_only && worth_as_surplus(*holder, g->run->tx->now) > worth)
                 continue;
             --*uses;
@@ -174,9 +158,9 @@ static void trim(struct group_run *g, struct pool *pool)
 static int64_t successor_name(struct pool *pool, const struct allocation *holder)
 {
     int64_t index = allocation_index(holder);
-    if (pool->is_canary || (*name_uses(pool, index) == 1 && index < pool->size))
+    if (pool->is_canary || (*pool_name_uses(pool, index) == 1 && index < pool->size))
         return index;
-    --*name_uses(pool, index);
+    --*pool_name_uses(pool, index);
     return take_free_name(pool, 0);
 }
 
@@ -186,8 +170,8 @@ static bool keeps_versions(const struct group_run *g, const struct pool *pool)
     return !pool->is_canary && (g->awaits_promotion || g->is_paused || g->has_failed);
 }
 
-static struct placement placement_for(const struct group_run *g, const struct pool *pool, int64_t index,
-                                      const struct allocation *previous)
+struct placement pool_placement(const struct group_run *g, const struct pool *pool, int64_t index,
+                                const struct allocation *previous)
 {
     const struct run *run = g->run;
     bool keeps = previous && keeps_versions(g, pool) && !previous->job->is_stand_in &&
@@ -203,7 +187,7 @@ static struct placement placement_for(const struct group_run *g, const struct po
 
 static void migrate(struct group_run *g, struct pool *pool, const struct allocation *allocation)
 {
-    struct placement placement = placement_for(g, pool, successor_name(pool, allocation), allocation);
+    struct placement placement = pool_placement(g, pool, successor_name(pool, allocation), allocation);
     placement.stop_previous = STOP_MIGRATED;
     g->updates->migrate++;
     if (!run_place(g->run, &placement))
@@ -241,7 +225,7 @@ static void reschedule(struct group_run *g, struct pool *pool, const struct allo
         }
         return;
     }
-    struct placement placement = placement_for(g, pool, successor_name(pool, failed), failed);
+    struct placement placement = pool_placement(g, pool, successor_name(pool, failed), failed);
     struct reschedule_tracker *tracker =
         starts_over ? NULL : reschedule_track(g->group->reschedule, failed, run->tx->now);
     placement.stop_previous = STOP_RESCHEDULED;
@@ -267,7 +251,7 @@ static void tend_holders(struct group_run *g, struct pool *pool)
             migrate(g, pool, holder);
         } else if (allocation_has_ended(holder) && !is_done) {
             reschedule(g, pool, holder);
-        } else if (is_current(run, holder)) {
+        } else if (is_current(run, holder) || holder->client_status == CLIENT_UNKNOWN) {
             g->updates->ignore++;
         } else if (!run_can_update_in_place(run, holder)) {
             vec_push(&g->outdated, holder);
@@ -280,7 +264,7 @@ static void tend_holders(struct group_run *g, struct pool *pool)
     }
 }
 
-static bool takes_newcomers(const struct group_run *g, const struct pool *pool)
+bool pool_takes_newcomers(const struct group_run *g, const struct pool *pool)
 {
     if (g->is_paused || (g->awaits_promotion && !pool->is_canary))
         return false;
@@ -296,11 +280,11 @@ static int64_t name_canary(struct group_run *g, size_t *next_outdated)
 {
     while (*next_outdated < g->outdated.len) {
         int64_t index = allocation_index(g->outdated.items[(*next_outdated)++]);
-        if (*name_uses(&g->canaries, index) == 0)
+        if (*pool_name_uses(&g->canaries, index) == 0)
             return take_free_name(&g->canaries, index);
     }
     int64_t index = 0;
-    while (*name_uses(&g->main, index) > 0 || *name_uses(&g->canaries, index) > 0)
+    while (*pool_name_uses(&g->main, index) > 0 || *pool_name_uses(&g->canaries, index) > 0)
         index++;
     return take_free_name(&g->canaries, index);
 }
@@ -308,25 +292,32 @@ static int64_t name_canary(struct group_run *g, size_t *next_outdated)
 static bool fill_place(struct group_run *g, struct pool *pool, int64_t index,
                        const struct allocation *previous)
 {
-    struct placement placement = placement_for(g, pool, index, previous);
+    struct placement placement = pool_placement(g, pool, index, previous);
     ++*(pool->is_canary ? &g->updates->canary : &g->updates->place);
     return run_place(g->run, &placement);
 }
 
-static void fill_vacancies(struct group_run *g, struct pool *pool)
+/* Returns how many vacancies are left. One whose name is beyond the count comes last, and gets a new name. */
+static int64_t succeed_vacated(struct group_run *g, struct pool *pool, int64_t vacancies)
 {
-    int64_t vacancies = pool->size - (int64_t)pool->holders.len;
     vec_sort(&pool->vacated, compare_by_name);
     vec_each (previous, &pool->vacated) {
         int64_t index = allocation_index(*previous);
+        bool is_beyond = !pool->is_canary && index >= pool->size;
         if (vacancies == 0 || !run_has_room(g->run))
-            return;
-        if (*name_uses(pool, index) > 0 || (!pool->is_canary && index >= pool->size))
+            return 0;
+        if (*pool_name_uses(pool, index) > 0 || (is_beyond && needs_lowest_names(g)))
             continue;
-        fill_place(g, pool, take_free_name(pool, index), *previous);
+        fill_place(g, pool, take_free_name(pool, is_beyond ? 0 : index), *previous);
         vacancies--;
     }
-    if (!takes_newcomers(g, pool))
+    return vacancies;
+}
+
+static void fill_vacancies(struct group_run *g, struct pool *pool)
+{
+    int64_t vacancies = succeed_vacated(g, pool, pool->size - (int64_t)pool->holders.len);
+    if (!pool_takes_newcomers(g, pool))
         return;
     size_t next_outdated = 0;
     for (int64_t index = 0; vacancies-- > 0;) {
@@ -374,7 +365,7 @@ static struct budget budget_of(const struct group_run *g)
 
 static void replace(struct group_run *g, const struct allocation *old)
 {
-    struct placement placement = placement_for(g, &g->main, successor_name(&g->main, old), old);
+    struct placement placement = pool_placement(g, &g->main, successor_name(&g->main, old), old);
     placement.stop_previous = STOP_UPDATED;
     g->updates->destructive++;
     run_place(g->run, &placement);
@@ -400,20 +391,22 @@ static int64_t replace_outdated(struct group_run *g, struct budget budget)
 }
 
 /* Makes sure that the job is looked at again when more of the budget comes free. */
-static void defer_the_rest(struct group_run *g, bool has_more)
+static void defer_the_rest(struct group_run *g, bool update_waits)
 {
     struct run *run = g->run;
     const struct deployment *deployment = transaction_deployment(run->tx, run->deployment_id);
-    if (deployment_group(deployment, g->group->name)->has_deferred_work != has_more)
+    if (g->is_deploying && deployment_group(deployment, g->group->name)->has_deferred_work != update_waits)
         map_find(&transaction_edit_deployment(run->tx, deployment)->groups, g->group->name)
-            ->has_deferred_work = has_more;
+            ->has_deferred_work = update_waits;
+    if (!update_waits && !g->drain_waits)
+        return;
 
     nanos lapse = NANOS_NEVER;
     vec_each (holder, run_allocations(run, g->group->name))
         if (!allocation_is_terminal(*holder) && (*holder)->restart_slot_until > run->tx->now)
             lapse = MIN(lapse, (*holder)->restart_slot_until);
-    if (has_more && lapse != NANOS_NEVER)
-        run_follow_up(run, lapse, TRIGGER_DEPLOYMENT_WATCHER);
+    if (lapse != NANOS_NEVER)
+        run_follow_up(run, lapse, update_waits ? TRIGGER_DEPLOYMENT_WATCHER : TRIGGER_NODE_DRAIN);
 }
 
 static struct group_run start_group(struct run *run, const struct task_group *group)
@@ -440,8 +433,11 @@ void reconcile_group(struct run *run, const struct task_group *group)
 {
     struct group_run g = start_group(run, group);
     sort_into_pools(&g);
+    settle_returns(&g, &g.main);
     trim(&g, &g.main);
     trim(&g, &g.canaries);
+    plan_moves(&g, &g.main);
+    plan_moves(&g, &g.canaries);
 
     struct budget budget = budget_of(&g);
     tend_holders(&g, &g.main);
@@ -451,8 +447,8 @@ void reconcile_group(struct run *run, const struct task_group *group)
     fill_vacancies(&g, &g.canaries);
     int64_t left = replace_outdated(&g, budget);
     g.updates->ignore += left;
-    if (g.is_deploying && !run->is_unfinished)
-        defer_the_rest(&g, left > 0 && !g.awaits_promotion);
+    if (!run->is_unfinished)
+        defer_the_rest(&g, g.is_deploying && left > 0 && !g.awaits_promotion);
 
     pool_clear(&g.main);
     pool_clear(&g.canaries);

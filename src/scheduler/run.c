@@ -228,7 +228,9 @@ const struct allocation *run_update_in_place(struct run *run, const struct alloc
 {
     struct allocation *updated = record_edit(allocation);
     updated->was_serving = allocation_is_serving(allocation, NANOS_NEVER);
+    updated->awaits_verdict &= allocation_verdict(allocation) == VERDICT_NONE;
     set_version(run, updated, run->job, false);
+    updated->awaits_verdict &= text_is_empty(updated->deployment_id);
     transaction_send_allocation(run->tx, updated);
     return updated;
 }
@@ -257,11 +259,17 @@ static void await(struct run *run, struct allocation *allocation, const char *id
 
 /* Two copies of one instance never run together: a database on shared storage would not survive it. */
 static void succeed(struct run *run, struct allocation *allocation, struct allocation *previous,
-                    bool is_stopped)
+                    const struct placement *placement)
 {
+    allocation->awaits_verdict = allocation->job->type == JOB_SERVICE &&
+                                 text_is_empty(allocation->deployment_id) &&
+                                 !text_equal(allocation->node_id, previous->node_id);
+    previous->hands_over |= placement->overlaps && previous->client_status != CLIENT_UNKNOWN;
     allocation->previous_allocation = text_dup(previous->id);
     text_set(&previous->next_allocation, allocation->id);
-    (is_stopped ? transaction_send_allocation : transaction_put_allocation)(run->tx, previous);
+    (placement->stop_previous ? transaction_send_allocation : transaction_put_allocation)(run->tx, previous);
+    if (placement->overlaps)
+        return;
     await(run, allocation, previous->id);
     vec_each (id, &previous->waits_for)
         await(run, allocation, *id);
@@ -305,7 +313,7 @@ bool run_place(struct run *run, const struct placement *placement)
         return false;
     }
     if (replaced)
-        succeed(run, allocation, TAKE(replaced), placement->stop_previous != NULL);
+        succeed(run, allocation, TAKE(replaced), placement);
     account(run, NULL, allocation);
     transaction_send_allocation(run->tx, TAKE(allocation));
     return true;

@@ -75,6 +75,7 @@ bool run_can_update_in_place(struct run *run, const struct allocation *allocatio
 #define STOP_NOT_NEEDED "alloc not needed due to job update"
 #define STOP_UPDATED "alloc is being updated due to job update"
 #define STOP_MIGRATED "alloc is being migrated"
+#define STOP_RECONNECTED "alloc not needed due to disconnected client reconnect"
 #define STOP_RESCHEDULED "alloc was rescheduled because it failed"
 
 /* These return the allocation's new record, which the batch owns. */
@@ -93,6 +94,7 @@ struct placement {
     const struct allocation *previous; /* May be NULL. The new one starts only after it has ended. */
     /* If set, `previous` is stopped with this description, but only if the new one finds a place. */
     const char *stop_previous;
+    bool overlaps;                            /* The new one does not wait for `previous`, which runs on. */
     const struct reschedule_tracker *tracker; /* May be NULL. */
 };
 

@@ -1,7 +1,9 @@
 #include "scheduler/scheduler.h"
 
 #include "scheduler/deployment_operations.h"
+#include "scheduler/drain.h"
 #include "scheduler/evaluate.h"
+#include "scheduler/node_loss.h"
 
 #define TOO_LARGE "One step would be larger than the 1.25 MiB that a write may be: split the job"
 
@@ -29,6 +31,17 @@ static void check_wait(struct scheduler *scheduler, const struct state *state,
         strlist_add(&scheduler->ended, id);
 }
 
+static struct cursor tended_nodes(const struct state *state)
+{
+    return state_find(state, &nodes_table, NODES_BY_DUE, NO_KEY);
+}
+
+static void note_node(struct scheduler *scheduler, const struct node *node)
+{
+    if (node && node_needs_tending(node) && !strlist_has(&scheduler->nodes, node->id))
+        strlist_add(&scheduler->nodes, node->id);
+}
+
 void scheduler_open(struct scheduler *scheduler, const struct state *state)
 {
     *scheduler = (struct scheduler){.retries_blocked = true};
@@ -37,6 +50,8 @@ void scheduler_open(struct scheduler *scheduler, const struct state *state)
     cursor_each (waiter, struct allocation,
                  state_find(state, &allocations_table, ALLOCATIONS_BY_AWAITED, NO_KEY))
         check_wait(scheduler, state, waiter);
+    cursor_each (node, struct node, tended_nodes(state))
+        note_node(scheduler, node);
 }
 
 void scheduler_close(struct scheduler *scheduler)
@@ -44,6 +59,7 @@ void scheduler_close(struct scheduler *scheduler)
     ledger_clear(&scheduler->ledger);
     backlog_clear(&scheduler->backlog);
     strlist_clear(&scheduler->ended);
+    strlist_clear(&scheduler->nodes);
 }
 
 /* Higher as an allocation gives up more of its node. */
@@ -58,6 +74,8 @@ static bool observe_allocation(struct scheduler *scheduler, const struct state *
                                const struct allocation *before, const struct allocation *after)
 {
     ledger_move(&scheduler->ledger, before, after);
+    if (after && cursor_first(tended_nodes(state)))
+        note_node(scheduler, state_node(state, after->node_id));
     if (after && allocation_is_held_back(after) && !allocation_has_ended(after))
         check_wait(scheduler, state, after);
     if (departure(after) <= departure(before))
@@ -75,14 +93,16 @@ bool scheduler_observe(struct scheduler *scheduler, const struct state *state, c
     vec_each (change, &batch->changes) {
         if (change->table == &allocations_table) {
             matters |= observe_allocation(scheduler, state, change->before, change->after);
-        } else if (change->table == &nodes_table && change->after && node_takes_work(change->after)) {
-            scheduler_retry_blocked(scheduler);
+        } else if (change->table == &nodes_table && change->after) {
+            note_node(scheduler, change->after);
+            if (node_takes_work(change->after))
+                scheduler_retry_blocked(scheduler);
             matters = true;
         } else {
             matters |= change->table == &evaluations_table || change->table == &deployments_table;
         }
     }
-    return matters;
+    return matters || scheduler->nodes.len > 0;
 }
 
 /* False if the batch filled up first. */
@@ -185,10 +205,30 @@ static bool evaluate_next(struct scheduler *scheduler, struct transaction *tx)
     return first != NULL;
 }
 
+/* A node stays listed until a look at it changes nothing, so work that fills a batch just goes on. */
+static void tend_next_node(struct scheduler *scheduler, struct transaction *tx)
+{
+    struct strlist *ids = &scheduler->nodes;
+    const struct node *node = state_node(tx->state, ids->items[ids->len - 1]);
+    if (node)
+        node_loss_advance(tx, node);
+    if (node && node->drain && tx->batch.changes.len == 0)
+        drain_advance(tx, node);
+    if (tx->batch.changes.len == 0)
+        free(ids->items[--ids->len]);
+}
+
 bool scheduler_step(struct scheduler *scheduler, struct transaction *tx)
 {
     if (scheduler->ended.len > 0) {
         release_ended(scheduler, tx);
+        return true;
+    }
+    const struct node *node = cursor_first(tended_nodes(tx->state));
+    if (node && node_next_due(node) <= tx->now)
+        note_node(scheduler, node);
+    if (scheduler->nodes.len > 0) {
+        tend_next_node(scheduler, tx);
         return true;
     }
     nanos due;
@@ -204,6 +244,8 @@ nanos scheduler_next_due(const struct scheduler *scheduler, const struct state *
 {
     nanos due;
     next_deployment(scheduler, state, &due);
+    const struct node *node = cursor_first(tended_nodes(state));
+    due = node ? MIN(due, node_next_due(node)) : due;
     const struct evaluation *delayed = cursor_first(queue(state, QUEUE_DELAYED));
     return delayed ? MIN(due, delayed->wait_until) : due;
 }

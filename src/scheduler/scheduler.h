@@ -13,6 +13,7 @@ struct scheduler {
      * the servers were away. */
     nanos patient_until;
     struct strlist ended;  /* Allocations that others may have finished waiting for. */
+    struct strlist nodes;  /* Those whose drain, disconnection or purge may have moved on. */
     bool retries_blocked;  /* Room has come free, so the blocked evaluations each get a turn: */
     uint64_t blocked_rank; /* those from this rank on are still to come. */
 };

@@ -85,8 +85,8 @@ static void count_in_summary(struct transaction *tx, const struct allocation *be
 
 static bool counts_as_healthy(const struct allocation *allocation)
 {
-    return allocation && !allocation_is_terminal(allocation) &&
-           allocation_verdict(allocation) == VERDICT_HEALTHY;
+    return allocation && !allocation_is_terminal(allocation) && !allocation_is_superseded(allocation) &&
+           allocation->client_status != CLIENT_UNKNOWN && allocation_verdict(allocation) == VERDICT_HEALTHY;
 }
 
 static bool counts_as_unhealthy(const struct allocation *allocation)
@@ -177,6 +177,15 @@ struct evaluation *transaction_wake_job(struct transaction *tx, const char *name
             return NULL;
     const struct listing *listing = transaction_listing(tx, namespace, id);
     return listing ? transaction_add_evaluation(tx, listing->job, trigger) : NULL;
+}
+
+void transaction_wake_for(struct transaction *tx, const struct allocation *allocation,
+                          enum evaluation_trigger trigger)
+{
+    struct evaluation *evaluation =
+        transaction_wake_job(tx, allocation->namespace, allocation->job_id, trigger);
+    if (evaluation)
+        evaluation->node_id = text_dup(allocation->node_id);
 }
 
 void outcome_set_evaluation(struct outcome *outcome, const struct evaluation *evaluation)

@@ -59,6 +59,9 @@ struct evaluation *transaction_add_evaluation(struct transaction *tx, const stru
 /* The same, unless the job is gone or one is ready for it already: then NULL. */
 struct evaluation *transaction_wake_job(struct transaction *tx, const char *namespace, const char *id,
                                         enum evaluation_trigger trigger);
+/* The same, because of what has happened to the allocation or its node. */
+void transaction_wake_for(struct transaction *tx, const struct allocation *allocation,
+                          enum evaluation_trigger trigger);
 
 /* What an operation has to tell its caller. */
 struct outcome {

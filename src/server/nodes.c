@@ -103,7 +103,7 @@ static void on_missed(struct heartbeats *heartbeats, const char *node_id)
     }
     /* All at once, or the scheduler would send replacements to this very node. */
     for (const struct node *node;
-         (node = state_node(store_pending(server->store), node_id)) && node->status != NODE_DOWN;) {
+         (node = state_node(store_pending(server->store), node_id)) && node->status == NODE_READY;) {
         AUTO(transaction_clear) struct transaction tx = server_begin(server);
         node_lose(&tx, node);
         if (server_commit_own(server, &tx, "losing a node") < 0)

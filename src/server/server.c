@@ -2,6 +2,7 @@
 
 #include "base/entropy.h"
 #include "base/log.h"
+#include "scheduler/node_pools.h"
 #include "server/launcher.h"
 #include "state/namespace_tables.h"
 
@@ -198,11 +199,12 @@ static void repair_jobs(struct server *server)
     }
 }
 
-static void put_default_namespace(struct server *server)
+static void put_defaults(struct server *server)
 {
     AUTO(transaction_clear) struct transaction tx = server_begin(server);
     namespaces_put_default(&tx.batch);
-    server_commit_own(server, &tx, "adding the default namespace");
+    node_pools_put_built_in(&tx);
+    server_commit_own(server, &tx, "adding the default namespace and node pools");
 }
 
 static void start_leading(struct store_duty *duty)
@@ -215,7 +217,7 @@ static void start_leading(struct store_duty *duty)
         repair_jobs(server);
     server_watch_nodes(server);
     collector_start(server);
-    put_default_namespace(server);
+    put_defaults(server);
     server->launcher = launcher_start(server);
     defer(&server->work, work);
 }

@@ -71,7 +71,19 @@ static struct key node_key(const void *record)
     return KEY(((const struct node *)record)->id);
 }
 
-const struct table nodes_table = {"nodes", &type_node, 1, {node_key}};
+static struct key node_by_due(const void *record)
+{
+    return node_needs_tending(record) ? NUMBERED_KEY((uint64_t)node_next_due(record), "due") : NO_KEY;
+}
+
+const struct table nodes_table = {"nodes", &type_node, 1, {node_key, node_by_due}};
+
+static struct key node_pool_key(const void *record)
+{
+    return KEY(((const struct node_pool *)record)->name);
+}
+
+const struct table node_pools_table = {"node-pools", &type_node_pool, 1, {node_pool_key}};
 
 static struct key allocation_key(const void *record)
 {
@@ -217,6 +229,11 @@ const struct evaluation *state_evaluation(const struct state *state, const char 
 const struct deployment *state_deployment(const struct state *state, const char *id)
 {
     return state_get(state, &deployments_table, KEY(id));
+}
+
+struct cursor state_node_allocations(const struct state *state, const char *node_id)
+{
+    return state_find(state, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node_id));
 }
 
 struct cursor state_job_allocations(const struct state *state, const char *namespace, const char *id)

@@ -6,22 +6,28 @@
 #include "model/evaluation.h"
 #include "model/listing.h"
 #include "model/node.h"
+#include "model/node_pool.h"
 #include "state/state.h"
 
 extern const struct table job_versions_table; /* struct job, by NUMBERED_KEY(job index, namespace, id) */
 extern const struct table submissions_table;  /* struct job_submission, by the same */
 extern const struct table listings_table;     /* by KEY(namespace, id) */
 extern const struct table summaries_table;    /* struct job_summary, by the same */
+extern const struct table node_pools_table;   /* by KEY(name) */
 extern const struct table nodes_table, allocations_table, evaluations_table,
     deployments_table; /* by KEY(id) */
 
 /* For a store's list, in the order in which they must load. */
 #define WORKLOAD_TABLES                                                                       \
     &job_versions_table, &submissions_table, &listings_table, &summaries_table, &nodes_table, \
-        &allocations_table, &evaluations_table, &deployments_table
+        &allocations_table, &evaluations_table, &deployments_table, &node_pools_table
 
 enum {
     LISTINGS_ON_EVERY_NODE = 1 /* NO_KEY: the system and sysbatch jobs that are not stopped. */
+};
+
+enum {
+    NODES_BY_DUE = 1 /* NO_KEY: those that need tending, soonest first. */
 };
 
 enum {
@@ -56,6 +62,7 @@ const struct allocation *state_allocation(const struct state *state, const char 
 const struct evaluation *state_evaluation(const struct state *state, const char *id);
 const struct deployment *state_deployment(const struct state *state, const char *id);
 
+struct cursor state_node_allocations(const struct state *state, const char *node_id);
 /* With those of purged jobs of that name: tell them apart with listing_has_version. */
 struct cursor state_job_allocations(const struct state *state, const char *namespace, const char *id);
 /* The pending and blocked ones. */

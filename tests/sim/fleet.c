@@ -39,6 +39,17 @@ static bool is_alive(const struct fleet_process *process)
     return process && !client_status_has_ended(process->status);
 }
 
+/* From what the job says, and not from what the scheduler made of that. */
+static bool may_be_overlapped(const struct allocation *previous)
+{
+    const struct task_group *group = allocation_group(previous);
+    if (group->max_client_disconnect && (!group->disconnect || group->disconnect->replace))
+        return true;
+    if (previous->client_status == CLIENT_LOST && !group->stop_after_client_disconnect)
+        return true;
+    return previous->hands_over && group->update->canary > 0;
+}
+
 static const char *check_start(struct fleet *fleet, struct fleet_node *node,
                                const struct allocation *starting)
 {
@@ -57,7 +68,7 @@ static const char *check_start(struct fleet *fleet, struct fleet_node *node,
         return "a node ran more than it has room for";
     const struct allocation *previous = state_allocation(state, starting->previous_allocation);
     vec_each (other, &fleet->nodes)
-        if (previous && previous->client_status != CLIENT_LOST && is_alive(find_process(other, previous->id)))
+        if (previous && !may_be_overlapped(previous) && is_alive(find_process(other, previous->id)))
             return "an allocation started while its predecessor ran";
     return NULL;
 }
@@ -77,6 +88,7 @@ static const char *take(struct fleet *fleet, struct fleet_node *node, const stru
         process->judged_at = soon(fleet);
     }
     record_assign(&process->allocation, allocation);
+    process->is_reported = false;
     if (allocation_is_terminal(allocation) && !process->is_stopping) {
         process->is_stopping = true;
         process->changes_at = soon(fleet);
@@ -132,10 +144,24 @@ static void report(struct fleet *fleet, struct fleet_node *node)
                     &(struct allocation_report){.id = process->allocation->id,
                                                 .client_status = process->status,
                                                 .deployment_id = process->allocation->deployment_id,
-                                                .verdict = process->verdict});
+                                                .verdict = process->verdict,
+                                                .was_given_up = process->was_given_up});
         process->is_reported = random_below(&fleet->random, 10) > 0; /* The answer may be lost. */
     }
     cluster_commit(fleet->cluster, &tx);
+}
+
+static void give_up(struct fleet *fleet, struct fleet_node *node)
+{
+    vec_each (process, &node->processes) {
+        nanos limit = allocation_group(process->allocation)->stop_after_client_disconnect;
+        if (!limit || !is_alive(process) || process->is_stopping ||
+            fleet->cluster->now - node->cut_off_since < limit)
+            continue;
+        process->is_stopping = process->was_given_up = true;
+        process->changes_at = soon(fleet);
+        fleet->given_up++;
+    }
 }
 
 const char *fleet_tick(struct fleet *fleet)
@@ -146,6 +172,7 @@ const char *fleet_tick(struct fleet *fleet)
             live(fleet, process);
         const struct node *known = state_node(cluster->state, node->id.text);
         if (node->cut_off_since) {
+            give_up(fleet, node);
             if (known->status == NODE_READY && cluster->now - node->cut_off_since > HEARTBEAT_PATIENCE)
                 cluster_lose_node(cluster, node->id.text);
             continue;
@@ -172,12 +199,23 @@ void fleet_crash_something(struct fleet *fleet)
     }
 }
 
+static void node_clear(struct fleet_node *node)
+{
+    vec_each (process, &node->processes)
+        record_unref(process->allocation);
+    vec_clear(&node->processes);
+}
+
+void fleet_replace_node(struct fleet *fleet, struct fleet_node *node)
+{
+    node_clear(node);
+    CLUSTER_DO(fleet->cluster, node_purge(&tx, node->id.text, NULL));
+    *node = (struct fleet_node){cluster_add_node(fleet->cluster, "n", NULL)};
+}
+
 void fleet_clear(struct fleet *fleet)
 {
-    vec_each (node, &fleet->nodes) {
-        vec_each (process, &node->processes)
-            record_unref(process->allocation);
-        vec_clear(&node->processes);
-    }
+    vec_each (node, &fleet->nodes)
+        node_clear(node);
     vec_clear(&fleet->nodes);
 }

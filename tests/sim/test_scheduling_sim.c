@@ -1,5 +1,5 @@
-/* Random edits, operators, crashes, partitions, failed writes and restarts against the real scheduler.
- * SIM_SEED=n runs one seed, and SIM_SEEDS=n the first n. */
+/* Random edits, operators, drains, crashes, partitions, failed writes and restarts against the real
+ * scheduler. SIM_SEED=n runs one seed, and SIM_SEEDS=n the first n. */
 #include "scheduler/collect.h"
 #include "sim/fleet.h"
 
@@ -7,23 +7,36 @@
 
 enum {
     DEFAULT_SEEDS = 40,
-    NODES = 4,
+    FEW_NODES = 4,
+    MANY_NODES = 24,
     TICKS_OF_TROUBLE = 250,
 };
 
 #define TICK (2 * SECOND)
+
+/* Each seed gives its job one of these. */
+static const char *const disconnect_settings[] = {
+    "",
+    "max_client_disconnect = \"1m\"",
+    "stop_after_client_disconnect = \"10s\"",
+    "disconnect {\n lost_after = \"1m\"\n replace = false\n}",
+    "disconnect {\n lost_after = \"5m\"\n reconcile = \"keep_replacement\"\n}",
+};
 
 struct world {
     struct cluster cluster;
     struct fleet fleet;
     uint64_t seed;
     int release, count, max_parallel, canary, tag;
+    int scale; /* Of the job and the trouble, to go with the number of nodes. */
+
     struct dict proven; /* The allocations that the servers have at some time known to be up. */
 };
 
 /* What the seeds reached between them, so that a simulation that does nothing cannot pass. */
 static struct {
     size_t planned_stops, successes, failures, promotions;
+    size_t drain_stops, hand_overs, drains_completed, reinstated, outlived, given_up;
 } seen;
 
 static void require(const struct world *world, bool holds, const char *what)
@@ -42,26 +55,54 @@ static bool is_up(const struct world *world, const struct allocation *allocation
 {
     return allocation && text_equal(allocation->job_id, "web") && dict_get(&world->proven, allocation->id) &&
            !allocation_is_terminal(allocation) && allocation_verdict(allocation) != VERDICT_UNHEALTHY &&
+           allocation->client_status == CLIENT_RUNNING &&
            allocation->restart_slot_until <= world->cluster.now;
 }
 
-/* An update or a lower count may stop an instance that is up only while at most max_parallel are then down.
- */
+/* An operator's stop and a deadline mark an allocation in a batch of their own, and obey no budget. */
+static bool is_paced_move(const struct allocation *before, const struct allocation *after)
+{
+    return !before->desired_transition.migrate && text_equal(after->desired_description, STOP_MIGRATED) &&
+           !allocation_is_canary(before);
+}
+
+static void check_hand_over(struct world *world, const struct allocation *old)
+{
+    seen.hand_overs++;
+    int64_t up = 0;
+    cursor_each (other, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
+        if (is_up(world, other) && text_equal(other->name, old->name))
+            return;
+        else
+            up += is_up(world, other);
+    require(world, up >= cluster_listing(&world->cluster, "web")->job->groups.items[0].count,
+            "an instance that allows overlap was stopped before its replacement was up");
+}
+
+/* An update, a lower count or a drain may stop an instance that is up only while at most max_parallel are
+ * then down. */
 static void check_budget(struct world *world, const struct batch *batch)
 {
-    bool stopped_for_update = false, stopped_as_surplus = false;
+    int64_t stopped_for_update = 0;
+    bool stopped_as_surplus = false, stopped_for_drain = false;
     vec_each (change, &batch->changes) {
         const struct allocation *after = change->after;
         if (change->table != &allocations_table || !after)
             continue;
-        stopped_for_update |=
+        stopped_for_update +=
             is_up(world, change->before) && text_equal(after->desired_description, STOP_UPDATED);
         stopped_as_surplus |= change->before && is_up(world, change->before) &&
                               !allocation_is_canary(after) &&
                               allocation_is_serving(change->before, world->cluster.now) &&
                               text_equal(after->desired_description, STOP_NOT_NEEDED);
+        const struct allocation *before = change->before;
+        if (is_up(world, before) && is_paced_move(before, after) && before->hands_over)
+            check_hand_over(world, before);
+        else if (is_up(world, before) && is_paced_move(before, after))
+            stopped_for_drain = true;
         if (after->client_status == CLIENT_RUNNING &&
-            (allocation_verdict(after) == VERDICT_HEALTHY || text_is_empty(after->deployment_id)))
+            (allocation_verdict(after) == VERDICT_HEALTHY ||
+             (text_is_empty(after->deployment_id) && !after->awaits_verdict)))
             dict_put(&world->proven, after->id, world);
         else if (allocation_verdict(after) == VERDICT_UNHEALTHY)
             dict_remove(&world->proven, after->id);
@@ -69,15 +110,24 @@ static void check_budget(struct world *world, const struct batch *batch)
     const struct listing *listing = cluster_listing(&world->cluster, "web");
     stopped_as_surplus = stopped_as_surplus && listing && !listing->job->stop &&
                          listing->job->groups.items[0].update->canary == 0;
-    if (!stopped_for_update && !stopped_as_surplus)
+    if (!stopped_for_update && !stopped_as_surplus && !stopped_for_drain)
         return;
-    seen.planned_stops++;
+    seen.planned_stops += stopped_for_update > 0;
+    seen.drain_stops += stopped_for_drain;
     int64_t up = 0;
     cursor_each (allocation, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
         up += is_up(world, allocation) && !allocation_is_canary(allocation);
     const struct task_group *group = &listing->job->groups.items[0];
-    require(world, up >= group->count - group->update->max_parallel,
+    require(world,
+            !(stopped_for_update || stopped_as_surplus) || up >= group->count - group->update->max_parallel,
             "planned stops exceeded the group's limit");
+    /* The drain goes first, and a wider update may follow in its batch. In the states left out, the count may
+     * have places that are not to be filled yet. */
+    const struct deployment *deployment = cluster_deployment(&world->cluster);
+    if (stopped_for_drain && deployment->status != DEPLOYMENT_PAUSED &&
+        deployment->status != DEPLOYMENT_FAILED && !deployment_awaits_promotion(deployment))
+        require(world, up + stopped_for_update >= group->count - group->migrate->max_parallel,
+                "a drain exceeded the group's limit");
 }
 
 static void check_counts(const struct world *world)
@@ -94,13 +144,21 @@ static void check_counts(const struct world *world)
         starting += allocation->client_status == CLIENT_PENDING;
         running += allocation->client_status == CLIENT_RUNNING;
         healthy += deployment && text_equal(allocation->deployment_id, deployment->id) &&
-                   !allocation_is_terminal(allocation) && allocation_verdict(allocation) == VERDICT_HEALTHY;
+                   !allocation_is_terminal(allocation) && allocation_verdict(allocation) == VERDICT_HEALTHY &&
+                   allocation->client_status != CLIENT_UNKNOWN && text_is_empty(allocation->next_allocation);
     }
     const struct group_summary *summary =
         map_find(&state_summary(world->cluster.state, "default", "web")->groups, "g");
     require(world, summary->starting == starting && summary->running == running, "the summary is wrong");
     require(world, !deployment_is_active(deployment) || deployment_group(deployment, "g")->healthy == healthy,
             "the deployment's healthy count is wrong");
+}
+
+static void check_drained(const struct world *world, const struct node *node)
+{
+    seen.drains_completed++;
+    cursor_each (allocation, struct allocation, state_node_allocations(world->cluster.state, node->id))
+        require(world, allocation_is_terminal(allocation), "a drain completed with work left on its node");
 }
 
 static void check_change(const struct world *world, const struct change *change)
@@ -113,6 +171,13 @@ static void check_change(const struct world *world, const struct change *change)
                 "an ended allocation changed its status");
         require(world, before->desired_status == DESIRED_RUN || after->desired_status != DESIRED_RUN,
                 "a stopped allocation came back");
+        seen.reinstated += allocation_is_superseded(before) && text_is_empty(after->next_allocation);
+        seen.outlived +=
+            allocation_is_superseded(before) && text_equal(after->desired_description, STOP_RECONNECTED);
+    } else if (change->table == &nodes_table) {
+        const struct node *before = change->before, *after = change->after;
+        if (before->drain && after->last_drain->status == DRAIN_STATUS_COMPLETE)
+            check_drained(world, after);
     } else if (change->table == &deployments_table) {
         const struct deployment *before = change->before, *after = change->after;
         require(world, deployment_is_active(before), "an ended deployment changed");
@@ -157,10 +222,12 @@ static void submit_web(struct world *world)
 {
     AUTO(free_text)
     char *group = text_format(
-        "count = %d\nnetwork {\n port \"p\" {}\n}\nreschedule { delay = \"5s\" }\n"
+        "%s\nmigrate { max_parallel = %d }\ncount = %d\nnetwork {\n port \"p\" {}\n}\nreschedule { delay = "
+        "\"5s\" }\n"
         "update {\n max_parallel = %d\n canary = %d\n auto_promote = %s\n auto_revert = %s\n"
         " healthy_deadline = \"30s\"\n progress_deadline = \"1m\"\n}\nservice {\n name = "
         "\"web\"\n tags = [\"%d\"]\n}",
+        disconnect_settings[world->seed % ARRAY_LEN(disconnect_settings)], 1 + (int)below(world, 2),
         world->count, world->max_parallel, world->canary, world->canary && below(world, 2) ? "true" : "false",
         below(world, 2) ? "true" : "false", world->tag);
     submit(world, web_job("", group, "resources { memory = 200 }", world->release));
@@ -171,7 +238,7 @@ static void edit_web(struct world *world)
     world->release += below(world, 3) > 0;
     world->tag += (int)below(world, 2);
     if (below(world, 3) == 0) {
-        world->count = (int)below(world, 7);
+        world->count = (int)below(world, 7) * world->scale;
         world->max_parallel = 1 + (int)below(world, 3);
         world->canary = below(world, 2) ? 0 : 1 + (int)below(world, 3);
     }
@@ -201,7 +268,8 @@ static const struct allocation *any_allocation(struct world *world)
     const struct allocation *chosen = NULL;
     uint64_t offered = 0;
     cursor_each (allocation, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
-        if (!allocation_is_terminal(allocation) && below(world, ++offered) == 0)
+        if (!allocation_is_terminal(allocation) && allocation->client_status != CLIENT_UNKNOWN &&
+            below(world, ++offered) == 0)
             chosen = allocation;
     return chosen;
 }
@@ -270,9 +338,31 @@ static void collect(struct world *world)
     world->fleet.collected_index = state_index(world->cluster.state);
 }
 
+static void set_drain(struct world *world, const struct fleet_node *node, const struct drain_spec *spec)
+{
+    CLUSTER_TRY(&world->cluster, node_set_drain(&tx, node->id.text, &(struct drain_order){spec, true}, NULL));
+}
+
+static void trouble_a_node(struct world *world)
+{
+    static const nanos deadlines[] = {-SECOND, 0, 30 * SECOND, 3 * MINUTE, 3 * MINUTE};
+    struct fleet_node *node = &world->fleet.nodes.items[below(world, world->fleet.nodes.len)];
+    const struct node *known = state_node(world->cluster.state, node->id.text);
+    uint64_t die = below(world, 200);
+    if (die < 4 || (die < 30 && node->cut_off_since))
+        node->cut_off_since = node->cut_off_since ? 0 : world->cluster.now;
+    else if (die < 9)
+        set_drain(world, node, &(struct drain_spec){deadlines[below(world, ARRAY_LEN(deadlines))]});
+    else if (die == 9)
+        fleet_replace_node(&world->fleet, node);
+    else if (die < (known->drain ? 15 : 80) && known->eligibility == NODE_INELIGIBLE)
+        set_drain(world, node, NULL);
+}
+
 static void make_trouble(struct world *world)
 {
-    struct fleet_node *node = &world->fleet.nodes.items[below(world, NODES)];
+    for (int i = 0; i < world->scale; i++)
+        trouble_a_node(world);
     uint64_t die = below(world, 100);
     if (die < 5)
         edit_web(world);
@@ -282,9 +372,7 @@ static void make_trouble(struct world *world)
         operate(world);
     else if (die < 25)
         fleet_crash_something(&world->fleet);
-    else if (die < 27 || (die < 50 && node->cut_off_since))
-        node->cut_off_since = node->cut_off_since ? 0 : world->cluster.now;
-    else if (die < 29)
+    else if (die < 27)
         collect(world);
 
     if (below(world, 8) == 0)
@@ -328,6 +416,42 @@ static void check_verdict(const struct world *world)
             "a deployment neither reached a verdict nor waits for a person");
 }
 
+/* With every node back, nothing is in doubt and nothing is left half done. */
+static void check_recovery(struct world *world)
+{
+    cursor_each (node, struct node, state_all(world->cluster.state, &nodes_table))
+        require(world, !node->next_loss_at && !(node->drain && node->drain->force_deadline),
+                "a node is still waited for, or its drain outlasted the deadline");
+    int64_t live = 0;
+    cursor_each (allocation, struct allocation,
+                 state_job_allocations(world->cluster.state, "default", "web")) {
+        require(world,
+                allocation->client_status != CLIENT_UNKNOWN &&
+                    (!allocation_is_superseded(allocation) || allocation->hands_over),
+                "an allocation and its replacement both run after a partition");
+        live += !allocation_is_terminal(allocation) && !allocation_is_canary(allocation) &&
+                !allocation->hands_over;
+    }
+    const struct listing *listing = cluster_listing(&world->cluster, "web");
+    require(world, live <= (listing ? listing->job->groups.items[0].count : 0),
+            "there are more instances than wanted");
+    vec_each (node, &world->fleet.nodes)
+        set_drain(world, node, NULL);
+}
+
+/* A drain of a healthy job needs no deadline. */
+static void check_drain(struct world *world)
+{
+    const struct fleet_node *busiest = world->fleet.nodes.items;
+    vec_each (node, &world->fleet.nodes)
+        if (ledger_usage(&world->cluster.scheduler.ledger, node->id.text)->live.memory_mb >
+            ledger_usage(&world->cluster.scheduler.ledger, busiest->id.text)->live.memory_mb)
+            busiest = node;
+    set_drain(world, busiest, &(struct drain_spec){0});
+    pass_quietly(world, 3 * MINUTE);
+    require(world, !state_node(world->cluster.state, busiest->id.text)->drain, "a drain is stuck");
+}
+
 /* Whatever happened before, a good release with room to run ends with exactly its instances. */
 static void check_convergence(struct world *world)
 {
@@ -339,7 +463,8 @@ static void check_convergence(struct world *world)
     submit_web(world);
     pass_quietly(world, 50 * SECOND);
     CLUSTER_TRY(c, deployment_promote(&tx, cluster_deployment(c)->id, NULL, &outcome, NULL));
-    pass_quietly(world, 4 * MINUTE);
+    pass_quietly(world, 4 * MINUTE * world->scale);
+    check_drain(world);
 
     require(world, cluster_deployment(c)->status == DEPLOYMENT_SUCCESSFUL,
             cluster_deployment(c)->status_description);
@@ -360,19 +485,24 @@ static void check_convergence(struct world *world)
 
 static void simulate(uint64_t seed)
 {
-    struct world world = {.cluster = cluster_new(seed), .seed = seed, .count = 4, .max_parallel = 1};
+    bool is_large = seed % 8 == 0;
+    struct world world = {
+        .cluster = cluster_new(seed), .seed = seed, .scale = is_large ? 4 : 1, .max_parallel = 1};
+    world.count = 4 * world.scale;
     world.fleet = (struct fleet){.cluster = &world.cluster, .random = {{seed, 2}}};
     world.cluster.applied = on_applied;
-    for (int i = 0; i < NODES; i++)
+    for (int i = 0; i < (is_large ? MANY_NODES : FEW_NODES); i++)
         fleet_add_node(&world.fleet);
     submit_web(&world);
     for (int i = 0; i < TICKS_OF_TROUBLE; i++)
         tick(&world, true);
     vec_each (node, &world.fleet.nodes)
         node->cut_off_since = 0;
-    pass_quietly(&world, 8 * MINUTE);
+    pass_quietly(&world, 8 * MINUTE * (is_large ? 2 : 1));
     check_verdict(&world);
+    check_recovery(&world);
     check_convergence(&world);
+    seen.given_up += world.fleet.given_up;
 
     dict_clear(&world.proven);
     fleet_clear(&world.fleet);
@@ -391,4 +521,6 @@ TEST(budgets_hold_and_deployments_end_under_random_trouble)
         simulate(seed);
     assert_true(seen.planned_stops > seeds && seen.successes > seeds && seen.failures > 0 &&
                 seen.promotions > 0);
+    assert_true(seen.drain_stops > 0 && seen.hand_overs > 0 && seen.drains_completed > seeds &&
+                seen.reinstated > 0 && seen.outlived > 0 && seen.given_up > 0);
 }

@@ -137,6 +137,11 @@ static void answer_status(void *context, UNUSED uint64_t index, const struct err
 
 static int commit_reports(struct call *call, const struct cluster_status *status, struct error *err)
 {
+    /* Reports may get through before the next heartbeat does, and only a ready node's are believed. */
+    const struct node *node =
+        state_node(store_pending(server_store(call->server)), cluster_caller(call->request));
+    if (node->status == NODE_DISCONNECTED && server_heartbeat(call->server, node, NULL, NULL, err) < 0)
+        return -1;
     size_t at = 0;
     do {
         AUTO(transaction_clear) struct transaction tx = server_begin(call->server);

@@ -31,6 +31,9 @@ static const struct need {
     [MAY_DESTROY_VARIABLE] = {RULE_VARIABLES, CAN_DELETE, "destroy"},
     [MAY_READ_NODE] = {RULE_NODE, CAN_READ, "node:read"},
     [MAY_WRITE_NODE] = {RULE_NODE, CAN_WRITE, "node:write"},
+    [MAY_READ_POOL] = {RULE_NODE_POOL, CAN_READ, "node_pool:read"},
+    [MAY_WRITE_POOL] = {RULE_NODE_POOL, CAN_WRITE, "node_pool:write"},
+    [MAY_DELETE_POOL] = {RULE_NODE_POOL, CAN_DELETE, "node_pool:delete"},
     [MAY_READ_AGENT] = {RULE_AGENT, CAN_READ, "agent:read"},
     [MAY_WRITE_AGENT] = {RULE_AGENT, CAN_WRITE, "agent:write"},
     [MAY_READ_OPERATOR] = {RULE_OPERATOR, CAN_READ, "operator:read"},
@@ -240,6 +243,15 @@ static bool judge_variables(const struct hearing *hearing)
     return allowed || lacks(hearing, hearing->need->name, " on those variables");
 }
 
+/* Where the route names no pool, a list is filtered, and a write is judged again by the name in its body. */
+static bool judge_pool(const struct hearing *hearing)
+{
+    const char *name = http_param(hearing->request, "id");
+    return (name ? rights_allow : rights_allow_some)(hearing->rights, RULE_NODE_POOL, name,
+                                                     hearing->need->capabilities) ||
+           lacks(hearing, hearing->need->name, " on that pool");
+}
+
 /* NULL and "*" ask for any. */
 static bool reaches(const struct rights *rights, const char *namespace)
 {
@@ -270,6 +282,8 @@ static bool decide(const struct http_request *request, const struct rights *righ
         return judge_in_namespace(&hearing);
     if (hearing.need->kind == RULE_VARIABLES)
         return judge_variables(&hearing);
+    if (hearing.need->kind == RULE_NODE_POOL)
+        return judge_pool(&hearing);
     return rights_allow(rights, hearing.need->kind, NULL, hearing.need->capabilities) ||
            lacks(&hearing, hearing.need->name, "");
 }
@@ -304,6 +318,8 @@ bool request_may_see(const struct http_request *request, const struct table *tab
         return rights_reach_namespace(rights, key.parts[0]);
     if (table == &nodes_table)
         return rights_allow(rights, RULE_NODE, NULL, CAN_READ);
+    if (table == &node_pools_table)
+        return rights_allow(rights, RULE_NODE_POOL, key.parts[0], CAN_READ);
     if (table == &acl_policies_table)
         return strmap_get(&rights->grant.policies, key.parts[0]) != NULL;
     if (table == &acl_roles_table)

@@ -129,21 +129,6 @@ static void list_checks(struct http_request *request, void *api)
     http_reply_json_buf(request, 200, &out);
 }
 
-static void read_metadata(struct http_request *request, void *api)
-{
-    const struct node_runtime *node = client_node(request, api);
-    if (!node)
-        return;
-    AUTO(buf_clear) struct buf out = {0};
-    struct json_writer json = {.out = &out};
-    json_begin_object(&json);
-    json_write(json_key(&json, "Meta"), &type_strmap, &node_runtime_self(node)->meta);
-    json_write(json_key(&json, "Static"), &type_strmap, &node_runtime_self(node)->meta);
-    json_write(json_key(&json, "Dynamic"), &type_strmap, &(struct strmap){0});
-    json_end_object(&json);
-    http_reply_json_buf(request, 200, &out);
-}
-
 const struct route client_control_routes[] = {
     {METHOD_WRITE, "/v1/client/allocation/:id/restart", MAY_CHANGE_ALLOCATION, restart},
     {METHOD_WRITE, "/v1/client/allocation/:id/signal", MAY_CHANGE_ALLOCATION, send_signal},
@@ -151,6 +136,5 @@ const struct route client_control_routes[] = {
     {METHOD_GET, "/v1/client/allocation/:id/checks", MAY_READ_JOB, list_checks},
     {METHOD_GET, "/v1/allocation/:id/checks", MAY_READ_JOB, list_checks},
     {METHOD_GET | METHOD_WRITE, "/v1/client/gc", MAY_WRITE_NODE, collect_all},
-    {METHOD_GET, "/v1/client/metadata", MAY_READ_NODE, read_metadata},
     {0},
 };

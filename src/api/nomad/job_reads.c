@@ -1,5 +1,6 @@
 #include "api/nomad/allocation_view.h"
 #include "api/nomad/job_submit.h"
+#include "api/nomad/stubs.h"
 #include "model/job_diff.h"
 #include "scheduler/children.h"
 
@@ -15,7 +16,7 @@ static void write_summary(struct reading *reading, const struct listing *listing
     json_write(reading->json, &type_job_summary, &shown);
 }
 
-static void write_job_stub(struct reading *reading, const void *record)
+void write_job_stub(struct reading *reading, const void *record)
 {
     const struct listing *listing = record;
     const struct job *job = listing->job;

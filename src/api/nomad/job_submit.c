@@ -4,6 +4,7 @@
 #include "api/nomad/requests.h"
 #include "base/entropy.h"
 #include "model/job_parse.h"
+#include "scheduler/node_pools.h"
 #include "server/launcher.h"
 #include "state/namespace_tables.h"
 
@@ -55,9 +56,9 @@ static int check_fits_here(const struct job *job, const struct nomad_api *api, s
         return error_set(err, "No path to region \"%s\": this is region \"%s\"", job->region, api->region);
     if (!api->server)
         return 0;
-    const struct namespace *namespace =
-        state_namespace(store_pending(server_store(api->server)), job->namespace, err);
-    if (!namespace || namespace_admit(namespace, job, err) < 0)
+    const struct state *state = store_pending(server_store(api->server));
+    const struct namespace *namespace = state_namespace(state, job->namespace, err);
+    if (!namespace || namespace_admit(namespace, job, err) < 0 || node_pool_admit(state, job, err) < 0)
         return -1;
     return job_next_launch(job, clock_wall(), &(nanos){0}, err);
 }

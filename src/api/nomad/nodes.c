@@ -1,15 +1,10 @@
 #include "api/nomad/access.h"
 #include "api/nomad/allocation_view.h"
 #include "api/nomad/requests.h"
+#include "api/nomad/stubs.h"
 #include "api/nomad/writing.h"
 
-static void write_drain(struct json_writer *json)
-{
-    json_bool(json_key(json, "Drain"), false);
-    json_null(json_key(json, "LastDrain"));
-}
-
-static void write_node_stub(struct reading *reading, const void *record)
+void write_node_stub(struct reading *reading, const void *record)
 {
     const struct node *node = record;
     struct json_writer *json = reading->json;
@@ -18,11 +13,11 @@ static void write_node_stub(struct reading *reading, const void *record)
 
     json_begin_object(json);
     json_write_only(json, &type_node, node, "ID", "Name", "Datacenter", "NodeClass", "NodePool", "Status",
-                    "StatusDescription", "SchedulingEligibility", "Drivers", "HostVolumes", "CreateIndex",
-                    "ModifyIndex");
+                    "StatusDescription", "SchedulingEligibility", "Drivers", "HostVolumes", "LastDrain",
+                    "CreateIndex", "ModifyIndex");
     json_string(json_key(json, "Address"), host);
     json_string(json_key(json, "Version"), strmap_get(&node->attributes, "nomad.version"));
-    write_drain(json);
+    json_bool(json_key(json, "Drain"), node->drain != NULL);
     if (http_query_flag(reading->request, "resources"))
         json_write_only(json, &type_node, node, "NodeResources", "ReservedResources");
     if (http_query_flag(reading->request, "os")) {
@@ -55,8 +50,7 @@ static int read_node(struct reading *reading, struct error *err)
     json_write(
         json_key(json, "Reserved"), &type_resources,
         &(struct resources){.cpu = kept->cpu.shares, .memory_mb = kept->memory.mb, .disk_mb = kept->disk.mb});
-    write_drain(json);
-    json_null(json_key(json, "DrainStrategy"));
+    json_bool(json_key(json, "Drain"), node->drain != NULL);
     json_end_object(json);
     return 0;
 }

@@ -71,6 +71,24 @@ static const struct field eligibility_fields[] = {
 };
 const struct type type_eligibility_request = STRUCT_TYPE(struct eligibility_request, eligibility_fields);
 
+#define AT(member) offsetof(struct drain_request, member)
+static const struct field drain_fields[] = {
+    {"NodeID", NULL, &type_string, AT(node_id)},
+    {"DrainSpec", NULL, POINTER_TO(&type_drain_spec), AT(spec)},
+    {"MarkEligible", NULL, &type_bool, AT(mark_eligible)},
+    {"Meta", NULL, &type_strmap, AT(meta)},
+    {0},
+};
+#undef AT
+const struct type type_drain_request = STRUCT_TYPE(struct drain_request, drain_fields);
+
+static const struct field node_meta_fields[] = {
+    {"NodeID", NULL, &type_string, offsetof(struct node_meta_request, node_id)},
+    {"Meta", NULL, &type_value, offsetof(struct node_meta_request, meta)},
+    {0},
+};
+const struct type type_node_meta_request = STRUCT_TYPE(struct node_meta_request, node_meta_fields);
+
 #define AT(member) offsetof(struct job_verdict, member)
 static const struct field verdict_fields[] = {
     {"DriverConfigValidated", NULL, &type_bool, AT(driver_config_validated)},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/listing.h"
+#include "model/node.h"
 
 /* For registering, planning and validating. */
 struct job_request {
@@ -49,6 +50,18 @@ struct eligibility_request {
     char *node_id, *eligibility;
 };
 
+struct drain_request {
+    char *node_id;
+    struct drain_spec *spec;
+    bool mark_eligible;
+    struct strmap meta;
+};
+
+struct node_meta_request {
+    char *node_id;
+    struct value meta; /* An object of strings, and of nulls for the keys to unset. */
+};
+
 /* The answer of /v1/validate/job. */
 struct job_verdict {
     bool driver_config_validated;
@@ -57,7 +70,8 @@ struct job_verdict {
 };
 
 extern const struct type type_job_verdict, type_job_request, type_parse_request, type_version_request,
-    type_scale_request, type_deployment_request, type_eligibility_request;
+    type_scale_request, type_deployment_request, type_eligibility_request, type_drain_request,
+    type_node_meta_request;
 DEFINE_CLEAR(job_verdict_clear, struct job_verdict, type_job_verdict)
 DEFINE_CLEAR(job_request_clear, struct job_request, type_job_request)
 DEFINE_CLEAR(parse_request_clear, struct parse_request, type_parse_request)

@@ -72,6 +72,7 @@ void cluster_obey(struct cluster *cluster);
 /* The job's live allocations by name, as "0:v1 1:v0 1:v1c": index, version, and c for a canary, w for one
  * that waits. Good until the next call. */
 const char *cluster_layout(const struct cluster *cluster, const char *job);
+#define assert_layout(cluster, expected) assert_string_equal(cluster_layout(cluster, "web"), expected)
 /* The newest allocation of "web" with that index. */
 const struct allocation *cluster_instance(const struct cluster *cluster, int64_t index);
 const struct deployment *cluster_deployment(const struct cluster *cluster);

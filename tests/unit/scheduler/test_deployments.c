@@ -28,8 +28,6 @@ static void turn_out_unhealthy(struct cluster *cluster, int64_t index)
     cluster_report(cluster, cluster_instance(cluster, index), CLIENT_RUNNING, VERDICT_UNHEALTHY);
 }
 
-#define assert_layout(cluster, expected) assert_string_equal(cluster_layout(cluster, "web"), expected)
-
 TEST(a_rolling_update_goes_on_only_as_replacements_become_healthy)
 {
     AUTO(cluster_clear) struct cluster c = running("max_parallel = 2", 5);

@@ -261,7 +261,8 @@ TEST(collection_waits_for_age_and_then_leaves_nothing_of_a_stopped_job)
     cluster_wait(&c, 24 * HOUR);
     collect(&c, retention);
     for (size_t at = 0; state_table_at(c.state, at); at++)
-        assert_int_equal(state_count(c.state, state_table_at(c.state, at)), 0);
+        assert_int_equal(state_count(c.state, state_table_at(c.state, at)),
+                         state_table_at(c.state, at) == &node_pools_table);
 }
 
 TEST(an_allocation_whose_record_was_lost_is_replaced)
