@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -60,6 +61,11 @@ int watches_open(struct error *err)
     for (size_t i = 0; i < ARRAY_LEN(ignored); i++)
         sigaddset(&blocked, ignored[i]);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
+    /* posix_spawn leaves the C library's own signals ignored, which tasks would inherit, and sigaction
+     * refuses to touch them. Zeroes are the default action, whatever the kernel's layout. */
+    static const uint64_t default_action[8];
+    for (int reserved = __SIGRTMIN; reserved < SIGRTMIN; reserved++)
+        syscall(SYS_rt_sigaction, reserved, default_action, NULL, NSIG / 8);
 
     loop.epoll = epoll_create1(EPOLL_CLOEXEC);
     loop.child_signals =

@@ -1,5 +1,10 @@
 #include "scheduler/backlog.h"
 
+enum {
+    /* Fewer than a batch would hold, so that a step keeps the loop for milliseconds only. */
+    CHORES_PER_STEP = 250
+};
+
 static void add_presence(struct backlog *backlog, const struct allocation *allocation, int change)
 {
     AUTO(buf_clear) struct buf key = {0};
@@ -75,7 +80,7 @@ bool backlog_work(struct backlog *backlog, struct transaction *tx, const struct 
     size_t known = run.site.presences.len;
 
     bool goes_on = true;
-    while (goes_on && run_has_room(&run))
+    for (int left = CHORES_PER_STEP; left > 0 && goes_on && run_has_room(&run); left--)
         goes_on = do_chore(&run, backlog->chores.group, &backlog->chores.items[backlog->done]) &&
                   ++backlog->done < backlog->chores.len;
     if (goes_on)

@@ -19,7 +19,7 @@ struct backlog {
 
 /* Takes the run's chores, if it has any. */
 void backlog_keep(struct backlog *backlog, struct run *run);
-/* Fills the transaction with chores. False if it has none for this evaluation. */
+/* Does some of the chores. False if it has none for this evaluation. */
 bool backlog_work(struct backlog *backlog, struct transaction *tx, const struct ledger *ledger,
                   const struct evaluation *evaluation);
 /* Call with each batch, reversed ones too. */

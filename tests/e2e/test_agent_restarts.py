@@ -1,9 +1,13 @@
 """A crash of the agent, a reboot, and damage to the node's own records."""
 
+import itertools
 import os
 import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPException
 
 import pytest
 
@@ -209,6 +213,28 @@ def test_crashes_around_a_start_neither_double_nor_lose_batch_work(muster, app):
 
     allocations = [each["ID"] for name in names for each in muster.wait_for_allocations(name, 5, "complete")]
     assert sorted(event.allocation for event in app.events("start")) == sorted(allocations)
+
+
+def test_a_server_that_is_killed_while_writing_keeps_what_it_acknowledged(muster):
+    muster.start()
+    idle = muster.parse(job("count = 0", task("t", shell("true"))))
+    acknowledged = []
+
+    def submit_until_refused(prefix):
+        with suppress(OSError, HTTPException):
+            for number in itertools.count():
+                acknowledged.append(muster.submit(idle | {"ID": f"{prefix}-{number}"}))
+
+    for crash in range(1, 4):
+        with ThreadPoolExecutor() as pool:
+            writers = [pool.submit(submit_until_refused, f"{crash}-{writer}") for writer in range(4)]
+            enough = len(acknowledged) + 20
+            wait_for(lambda enough=enough: len(acknowledged) >= enough, "some writes")
+            muster.kill()
+        assert not any(writer.exception() for writer in writers)
+        muster.restart()
+    assert set(acknowledged) <= {listed["ID"] for listed in muster.api.get("/v1/jobs")}
+    assert "damaged" not in muster.log
 
 
 def test_a_full_disk_delays_starts_and_stops_nothing(muster, app, tmp_path):

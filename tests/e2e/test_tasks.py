@@ -52,7 +52,8 @@ def environment_of(agent, name):
 
 def test_tasks_see_the_variables_that_nomad_gives(muster, nomad):
     seen = {}
-    script = "echo ARGUMENT=${NOMAD_ALLOC_INDEX}.${attr.kernel.name}; env"
+    script = "echo ARGUMENT=${NOMAD_ALLOC_INDEX}.${attr.kernel.name}; env; "
+    script += "echo SIGNALS=$(grep -E '^Sig(Ign|Blk)' /proc/self/status)"
     hcl = job(PORTS, task("one", shell(script), ENV, OLD_PORT), task("two", shell("env")), kind="batch")
     for agent in (muster, nomad):
         agent.start(
@@ -73,6 +74,7 @@ def test_tasks_see_the_variables_that_nomad_gives(muster, nomad):
     extra |= {"NOMAD_HOST_ADDR_admin_ui=127.0.0.1:8123"}
     for name in ("one", "two"):
         assert seen[muster, name] == seen[nomad, name] | extra
+    assert environment_of(muster, "one")[1]["SIGNALS"] == f"SigBlk: {0:016} SigIgn: {0:016}"
     assert {"WHERE=n1/dc1/linux/global", "ARGUMENT=0.linux", "NOMAD_PORT_old=DYNAMIC"} < seen[muster, "one"]
 
 
