@@ -161,7 +161,9 @@ def test_plans_equal_nomads(muster, nomad, consul):
     for name, edit in pairs[::3]:
         file = muster.write(web(name, **(RUNNING.get(name, {}) | edit)))
         theirs, ours = (agent.cli("job", "plan", file, check=False) for agent in agents)
-        assert ours.stdout.partition("Scheduler dry-run")[0] == theirs.stdout.partition("Scheduler dry-run")[0]
+        assert (
+            ours.stdout.partition("Scheduler dry-run")[0] == theirs.stdout.partition("Scheduler dry-run")[0]
+        )
         assert ours.returncode == theirs.returncode
 
 
