@@ -55,16 +55,18 @@ class SimulatedNode:
         self.id, self.secret = str(uuid.uuid4()), str(uuid.uuid4())
         self.address = server.host.ip
         self.running: set[str] = set()
+        self.idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     async def call(self, name: str, body: object) -> Any:
-        reader, writer = await asyncio.open_connection(self.address, 4647)
+        reader, writer = self.idle.pop() if self.idle else await asyncio.open_connection(self.address, 4647)
         content = json.dumps(body)
         writer.write(
-            f"POST /cluster/v1/{name} HTTP/1.0\r\nX-Muster-Node: {self.id}\r\n"
+            f"POST /cluster/v1/{name} HTTP/1.1\r\nHost: {self.address}\r\nX-Muster-Node: {self.id}\r\n"
             f"X-Muster-Node-Secret: {self.secret}\r\nContent-Length: {len(content)}\r\n\r\n{content}".encode()
         )
-        head, _, reply = (await reader.read()).partition(b"\r\n\r\n")
-        writer.close()
+        head = await reader.readuntil(b"\r\n\r\n")
+        reply = await reader.readexactly(int(re.findall(rb"Content-Length: (\d+)", head)[0]))
+        self.idle.append((reader, writer))
         assert head.split()[1] == b"200", reply
         return json.loads(reply)
 
@@ -79,7 +81,8 @@ class SimulatedNode:
             self.session = await self.call("heartbeat", {})
 
     async def work(self) -> None:
-        index, jobs = 0, []
+        index = 0
+        jobs: list[int] = []
         while True:
             changes = await self.call("allocations", {"Index": index, "KnownJobs": jobs})
             index = changes["Index"]

@@ -10,13 +10,13 @@
 #include <openssl/sha.h>
 
 /* Each input is given its checksum, which no fuzzer would find. */
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint8_t sum[SHA256_DIGEST_LENGTH];
     AUTO(buf_clear) struct buf text = {0};
-    buf_add(&text, data, len);
+    buf_add(&text, data, size);
     buf_add_text(&text, "sha256 ");
-    buf_add_hex(&text, SHA256(data, len, sum), sizeof sum);
+    buf_add_hex(&text, SHA256(data, size, sum), sizeof sum);
     buf_add_char(&text, '\n');
 
     struct error err;
