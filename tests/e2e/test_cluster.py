@@ -15,6 +15,21 @@ from harness.etcd_tap import Tap
 
 pytestmark = pytest.mark.root
 
+EVERY_SECOND = """
+job "tick" {
+  type = "batch"
+  periodic {
+    cron = "* * * * * * *"
+  }
+  task "tick" {
+    driver = "raw_exec"
+    config {
+      command = "/bin/true"
+    }
+  }
+}
+"""
+
 
 def services(entries):
     return sorted((json.dumps(entry["Service"], sort_keys=True) for entry in entries))
@@ -125,6 +140,30 @@ def test_killing_the_leader_disturbs_nothing(app):
     assert acknowledged <= paths(leader, "?stale")
     assert len(app.events("start")) == 3 and not app.events("signal")
     assert all(services(answer.entries) == listed for watcher in watchers for answer in watcher.answers)
+
+
+def test_servers_that_are_nodes_too_hand_over_their_duties(app):
+    cluster = Cluster(servers=2)
+    cluster.etcd.start()
+    cluster.start_servers(node=True)
+    leader, follower = cluster.wait().servers
+    follower.run(web_job(app, count=2))
+    for allocation, machine in itertools.product(leader.wait_for_allocations("web", 2), cluster.servers):
+        assert wait_for(lambda: machine.task_log(allocation, "web")).startswith("line 1")
+    assert {each["NodeName"] for each in leader.allocations("web")} == {"s1", "s2"}
+    follower.run(EVERY_SECOND)
+    session = follower.catalog.api.put("/v1/session/create", {"TTL": "10s"})["ID"]
+    wait_for(lambda: "launched" in leader.log)
+    assert "launched" not in follower.log
+
+    assert leader.stop() == 0
+    wait_for(lambda: "launched" in follower.log)
+    assert follower.catalog.api.put(f"/v1/kv/lock?acquire={session}", "mine") is True
+    assert follower.catalog.api.get("/v1/status/leader") == follower.rpc
+    leader.restart()
+    assert leader.catalog.api.get("/v1/kv/lock")[0]["Session"] == session
+    leader.catalog.wait_for_instances("web", 2)
+    assert len(app.events("start")) == 2 and not app.events("signal")
 
 
 @pytest.mark.parametrize("fault", ["paused", "cut off"])

@@ -10,6 +10,7 @@ from harness import Authority, Muster, wait_for
 from harness.cluster import Cluster, Etcd, Machine
 
 BIG = "x" * 400_000
+LONGEST_PREFIX = "/" + "p" * 39
 
 
 def exit_message(agent):
@@ -118,6 +119,16 @@ def signed(text):
     return f"{body}sha256 {hashlib.sha256(body.encode()).hexdigest()}\n"
 
 
+def with_many_keys(text):
+    """They are of the size at which a transaction reaches its limits of records and of bytes together."""
+    (line,) = [line for line in text.splitlines(keepends=True) if "/many-0000 " in line]
+    padded = line.replace("eA==", "eHh4" * ((1280 * 1024 // 4000 + 6 - len(line)) // 4))
+    assert len(padded) > 320
+    return signed(
+        text.replace(line, "".join(padded.replace("many-0000", f"many-{n:04}") for n in range(9000)))
+    )
+
+
 def test_a_snapshot_takes_one_server_back_in_time(muster, app, tmp_path):
     muster.start()
     muster.run(web_job(app, "kept"))
@@ -177,8 +188,11 @@ def test_one_server_becomes_three(app, tmp_path):
     (entry,) = node.catalog.wait_for_instances("web", 1)
     for number in range(10):  # More than one request, or one transaction, can carry.
         assert put(node, f"big/{number}", BIG).status == 200
+    node.catalog.api.put("/v1/kv/many-0000", "x")
     saved = tmp_path / "move.snap"
     node.cli("operator", "snapshot", "save", saved)
+    saved.write_text(with_many_keys(saved.read_text()))
+    etcd.settings = [f'prefix = "{LONGEST_PREFIX}"']
     assert original.stop() == 0
 
     etcd.start()
@@ -198,4 +212,5 @@ def test_one_server_becomes_three(app, tmp_path):
     wait_for(lambda: follower.catalog.instances("web", passing=True)[0]["Service"]["Tags"] == ["v2"])
     assert follower.catalog.instances("web")[0]["Service"]["ID"] == entry["Service"]["ID"]
     assert len(app.events("start")) == 1 and not app.events("signal")
-    assert etcd.dump("/muster/data/0/") == ""
+    assert len(node.catalog.api.get("/v1/kv/many-?keys&consistent")) == 9000
+    assert etcd.dump(f"{LONGEST_PREFIX}/data/0/") == ""

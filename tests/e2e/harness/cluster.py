@@ -229,14 +229,14 @@ class Cluster:
             node.start_node(self.servers, *configs)
         return self.wait()
 
-    def start_servers(self, *configs: str) -> None:
+    def start_servers(self, *configs: str, node: bool = False) -> None:
         """As the guide has it: the first makes the key, and the others are given a copy."""
         first, *others = self.servers
-        first.start_server(self.etcd.config(), *configs)
+        first.start_server(self.etcd.config(), *configs, node=node)
         first.process.wait_until(first.is_ready)
         for server in others:
             server.take_key_of(first)
-            server.start_server(self.etcd.config(), *configs)
+            server.start_server(self.etcd.config(), *configs, node=node)
 
     def wait(self) -> "Cluster":
         for machine in self.servers + self.nodes:
