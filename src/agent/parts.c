@@ -116,7 +116,7 @@ static void on_node_ready(void *context)
 static int open_node(struct agent_parts *parts, struct error *err)
 {
     const struct agent_config *config = parts->config;
-    if (config->catalog.http_port)
+    if (config->catalog.http_port && !parts->tls.catalog)
         parts->catalog_address = own_address(&config->http_ip, config->catalog.http_port);
     struct node_options options = {
         .config = &config->client,

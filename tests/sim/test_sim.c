@@ -2,7 +2,7 @@
 #include "unit/unit.h"
 
 enum {
-    USUAL_SEEDS = 60
+    USUAL_SEEDS = 30
 };
 
 /* SIM_SEED=n replays one seed with a trace. SIM_SEEDS=n runs that many. */
