@@ -4,6 +4,9 @@
 {{ services | toJSON }} {{ nodes | toJSON }} {{ datacenters }} {{ node | toJSON }}
 {{ range $tag, $all := service "web|any" | byTag }}{{ $tag }}={{ len $all }} {{ end }}
 {{ range $k, $all := service "web|any" | byMeta "m|int,x" }}{{ $k }}={{ len $all }} {{ end }}
+{{ range service "web|any" }}[{{ .ServiceMeta.no }}{{ .NodeMeta.no | toUpper }}] {{ eq .ServiceMeta.m "" }} {{ end }}
+{{ with service "web|any" | byTag }}{{ len .no }} {{ len (index . "no") }} {{ .no }} {{ toJSON .no }}{{ end }}
+{{ with nomadVar "nomad/jobs" }}{{ if .no }}item{{ end }} {{ if .no.Value }}value{{ end }}{{ end }}
 {{ ls "app" | toJSON }} {{ range tree "app/" }}{{ .Key }}={{ .Value }} {{ end }} {{ tree "app/" | byKey | toJSON }}
 {{ with tree "app/" | explode }}{{ toYAML . }} {{ toTOML . }} {{ toJSONPretty . }} {{ .b.c }} {{ .no }}{{ end }}
 [{{ key "empty" }}] {{ keyExists "empty" }} {{ keyExists "no" }} {{ keyOrDefault "empty" "d" }} {{ key "/app/a" }}

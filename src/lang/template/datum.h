@@ -29,7 +29,7 @@ struct datum_type {
     const struct template_function *methods; /* The receiver is their first argument. Ends with {0}. */
     void (*describe)(const struct datum *datum, struct buf *out); /* Its String method. */
     void (*marshal)(const struct datum *datum, struct buf *out);  /* JSON has this string instead. */
-    const struct datum *zero; /* What `index` gives for a key that a map lacks. */
+    const struct datum *zero; /* What a map gives for a key that it lacks. */
     bool is_absent;           /* A nil map or slice: empty, and null in JSON. */
     bool is_always_true;
 };

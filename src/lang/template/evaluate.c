@@ -92,8 +92,8 @@ static const struct datum *select_field(struct render *r, const struct datum *re
         return fail_for_field(r, receiver, name);
     if (r->host->error_on_missing_key)
         return render_fail(r, "map has no entry for key \"%.100s\"", name);
-    /* Unlike any other map, a variable's items give an empty one. */
-    return receiver->type && receiver->type->is_always_true ? receiver->type->zero : &datum_nothing;
+    /* Nomad renders with Go's missingkey=zero. */
+    return receiver->type && receiver->type->zero ? receiver->type->zero : &datum_nothing;
 }
 
 static const struct datum *evaluate_term(struct render *r, const struct operand *operand,

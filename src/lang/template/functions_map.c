@@ -219,6 +219,9 @@ static const struct datum *run_by_key(struct render *r, struct args args)
     return groups;
 }
 
+static const struct datum no_services = {DATUM_LIST, .type = &(const struct datum_type){.is_absent = true}};
+static const struct datum_type service_groups = {.zero = &no_services};
+
 static void add_to_group(struct render *r, struct datum *groups, const char *name, const struct datum *item)
 {
     struct datum *group = inner(r, groups, name, DATUM_LIST);
@@ -228,7 +231,7 @@ static void add_to_group(struct render *r, struct datum *groups, const char *nam
 
 static const struct datum *run_by_tag(struct render *r, struct args args)
 {
-    struct datum *groups = new_map(r);
+    struct datum *groups = datum_new(r->arena, DATUM_MAP, &service_groups);
     for (size_t i = 0; i < args.at[0]->len; i++) {
         const struct datum *service = args.at[0]->items[i];
         const struct datum *tags = service->kind == DATUM_RECORD ? datum_get(service, "Tags") : NULL;
@@ -259,7 +262,7 @@ static void add_meta_value(struct render *r, const struct datum *meta, const cha
 static const struct datum *run_by_meta(struct render *r, struct args args)
 {
     const struct datum *keys = library_split(r, args.at[0], datum_text(r->arena, ","), -1);
-    struct datum *groups = new_map(r);
+    struct datum *groups = datum_new(r->arena, DATUM_MAP, &service_groups);
     for (size_t i = 0; i < args.at[1]->len && !r->failed; i++) {
         const struct datum *meta = datum_get(args.at[1]->items[i], "ServiceMeta");
         if (!meta)

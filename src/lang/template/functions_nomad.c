@@ -107,11 +107,6 @@ static void describe_path(const struct datum *variable, struct buf *out)
     buf_add_text(out, datum_get_text(variable, "Path"));
 }
 
-static const struct datum *run_self(UNUSED struct render *r, struct args args)
-{
-    return args.at[0];
-}
-
 static const struct datum *run_owner(UNUSED struct render *r, struct args args)
 {
     return args.at[0]->owner;
@@ -148,6 +143,13 @@ static const struct datum *run_view(struct render *r, struct args args)
     return list;
 }
 
+static const struct datum *run_item_text(struct render *r, struct args args)
+{
+    struct datum *plain = datum_copy(r->arena, args.at[0]);
+    plain->type = NULL;
+    return plain;
+}
+
 static const struct datum *run_item_key(UNUSED struct render *r, struct args args)
 {
     return args.at[0]->owner ? args.at[0]->owner : &datum_empty_text;
@@ -164,8 +166,8 @@ static const struct datum *run_item_variable(struct render *r, struct args args)
 
 static const struct template_function item_methods[] = {
     {"Key", "a", run_item_key},
-    {"Value", "a", run_self},
-    {"String", "a", run_self},
+    {"Value", "a", run_item_text},
+    {"String", "a", run_item_text},
     {"Metadata", "a", run_item_variable, false},
     {"Parent", "a", run_item_variable, true},
     {0},
@@ -176,7 +178,8 @@ static const struct template_function items_methods[] = {
     {"Metadata", "a", run_owner},  {"Parent", "a", run_parent},       {0},
 };
 
-static const struct datum_type item_type = {"string", item_methods};
+/* In Nomad an item is a struct, so even an empty one is true. */
+static const struct datum_type item_type = {"string", item_methods, .is_always_true = true};
 static const struct datum no_item = {DATUM_STRING, .type = &item_type, .text = ""};
 static const struct datum_type items_type = {"map[string]string", items_methods, .zero = &no_item,
                                              .is_always_true = true};
