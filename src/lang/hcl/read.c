@@ -224,5 +224,11 @@ int hcl_expand(const char *text, hcl_lookup *lookup, void *context, struct buf *
     const struct diagnostic *first = diagnostics.items;
     while (first->severity != SEVERITY_ERROR)
         first++;
-    return error_of_kind(err, ERROR_INVALID, "%s", first->message);
+    /* The usual advice is what a job's author has often done already: this is the text's second reading. */
+    const char *advice = strstr(first->message, " (write a literal ");
+    if (!advice)
+        return error_of_kind(err, ERROR_INVALID, "%s", first->message);
+    return error_of_kind(err, ERROR_INVALID, "%.*s (%s)", (int)(advice - first->message), first->message,
+                         "the node reads config again, so in an HCL2 file a literal \"${\" is \"$$${\", and "
+                         "\"%{\" is \"%%%{\"");
 }

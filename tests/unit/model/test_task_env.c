@@ -67,4 +67,5 @@ TEST(a_drivers_configuration_may_not_name_the_unknown)
     assert_int_equal(task_env_expand_value(&env, &bad, &err), -1);
     assert_contains(err.message, "args");
     assert_contains(err.message, "NOMAD_PORT_typo");
+    assert_contains(err.message, "\"$$${\"");
 }
