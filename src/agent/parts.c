@@ -1,5 +1,6 @@
 #include "agent/parts.h"
 
+#include "agent/advertising.h"
 #include "agent/catalog_part.h"
 #include "agent/registry_choice.h"
 #include "agent/server_part.h"
@@ -76,6 +77,8 @@ static int open_server(struct agent_parts *parts, struct error *err)
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
     if (parts->config->acl.enabled)
         cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
+    parts->disk_relay = (struct disk_relay){parts->server, &parts->tunnels};
+    cluster_api_mount_routes(parts->rpc, parts->server, disk_relay_routes, &parts->disk_relay);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
     return 0;
 }
@@ -118,6 +121,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
     const struct agent_config *config = parts->config;
     if (config->catalog.http_port && !parts->tls.catalog)
         parts->catalog_address = own_address(&config->http_ip, config->catalog.http_port);
+    list_own_services(config, &parts->own_services);
     struct node_options options = {
         .config = &config->client,
         .data_dir = parts->data_dir.path,
@@ -133,6 +137,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .consul_config = config->consul,
         .catalog = catalog_part_client(parts->catalog),
         .catalog_address = parts->catalog_address,
+        .own_services = &parts->own_services,
         .ready = on_node_ready,
         .context = parts,
     };
@@ -173,6 +178,7 @@ static void start_forwarding(struct agent_parts *parts)
         parts->tunnel_http = parts->tunnels.own_http = http_server_new(&(struct http_server_options){0});
         parts->tunnels.own_node_id = parts->api.catalog->node_id;
         nomad_api_mount_for_node(parts->tunnel_http, &parts->api);
+        http_server_mount(parts->tunnel_http, &(struct mount){disk_source_routes, parts->node});
     }
     parts->forwarder = forwarder_start(&(struct forwarder_options){
         .http = parts->http,
@@ -210,6 +216,10 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
         server_part_start(parts);
     mount_api(parts);
     start_forwarding(parts);
+    if (!parts->node)
+        parts->advertiser = advertiser_start(
+            config, parts->roster.self.id,
+            config->catalog.mode == CATALOG_CONSUL ? parts->consul : catalog_part_client(parts->catalog));
     return 0;
 }
 
@@ -222,6 +232,8 @@ void agent_parts_close(struct agent_parts *parts)
     tunnel_stop(parts->tunnel);
     snapshot_upload_drop(&parts->api);
     node_runtime_free(parts->node);
+    registration_list_clear(&parts->own_services);
+    advertiser_stop(parts->advertiser);
     catalog_part_close(parts->catalog);
     guard_free(parts->guard);
     free(parts->catalog_address);

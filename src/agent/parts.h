@@ -3,9 +3,11 @@
 
 #include "agent/config.h"
 #include "agent/data_dir.h"
+#include "api/cluster/disk_routes.h"
 #include "api/cluster/tunnels.h"
 #include "api/cluster/variable_routes.h"
 #include "api/nomad/api.h"
+#include "model/registration.h"
 
 struct agent_parts {
     struct agent_config *config;
@@ -28,12 +30,15 @@ struct agent_parts {
     struct server *server;
     struct service_sync *service_sync;
     struct variable_routes variable_routes;
+    struct disk_relay disk_relay;
+    struct advertiser *advertiser;
 
     struct catalog_part *catalog;
     char *catalog_address;
     struct http_client *consul;
     struct server_link *servers;
     struct node_runtime *node;
+    struct registration_list own_services;
     struct http_server *tunnel_http; /* What the leader reaches: it has no port. */
     struct tunnel *tunnel;
 };

@@ -2,6 +2,7 @@
 
 #include "api/cluster/tunnels.h"
 #include "api/nomad/access.h"
+#include "api/nomad/requests.h"
 #include "api/places.h"
 #include "net/relay.h"
 #include "node/runtime.h"
@@ -65,9 +66,21 @@ int no_leader_error(const struct roster *roster, struct error *err)
                                             : "the servers are electing one");
 }
 
+/* NULL or empty for none. Nomad's CLI names the node in the body when it changes meta. */
+static char *named_node(const struct http_request *request)
+{
+    const char *in_query = http_query(request, "node_id");
+    if (!text_is_empty(in_query) || !text_equal(request->route->pattern, "/v1/client/metadata"))
+        return text_dup(in_query);
+    AUTO(node_meta_request_clear) struct node_meta_request body = {0};
+    json_decode(&type_node_meta_request, buf_text(&request->body), request->body.len, 0, &body, NULL);
+    return TAKE(body.node_id);
+}
+
 static bool is_for_own_node(const struct forwarder *forwarder, const struct http_request *request)
 {
-    const char *allocation_id = http_param(request, "id"), *node_id = http_query(request, "node_id");
+    const char *allocation_id = http_param(request, "id");
+    AUTO(free_text) char *node_id = named_node(request);
     struct node_runtime *node = forwarder->options.node;
     if (!allocation_id && text_is_empty(node_id))
         return true;
@@ -81,13 +94,14 @@ static struct way way_to_node(const struct forwarder *forwarder, const struct ht
                               struct error *err)
 {
     const struct state *state = store_durable(forwarder->store);
-    const char *allocation_id = http_param(request, "id"), *node_id = http_query(request, "node_id");
+    const char *allocation_id = http_param(request, "id");
+    AUTO(free_text) char *named = named_node(request);
     const struct allocation *allocation = allocation_id ? state_allocation(state, allocation_id) : NULL;
     struct node_runtime *own = forwarder->options.node;
     if (allocation_id && own && (!allocation || text_equal(allocation->node_id, node_runtime_self(own)->id)))
         return (struct way){WAY_HERE}; /* It says best why it does not have it. */
 
-    node_id = allocation ? allocation->node_id : node_id;
+    const char *node_id = allocation ? allocation->node_id : named;
     const struct node *node = state_node(state, text_or_empty(node_id));
     if (allocation_id && !allocation)
         error_of_kind(err, ERROR_NOT_FOUND, "Unknown allocation \"%s\"", allocation_id);

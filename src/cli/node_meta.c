@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-DEFINE_CLEAR(meta_request_clear, struct node_meta_request, type_node_meta_request)
-
 /* The whole ID of the node that -node-id names, or "" for the agent's own. */
 static int choose_node(struct client *client, char **id)
 {
@@ -34,7 +32,7 @@ static int read_meta(struct client *client)
 
 static int apply_meta(struct client *client)
 {
-    AUTO(meta_request_clear) struct node_meta_request request = {0};
+    AUTO(node_meta_request_clear) struct node_meta_request request = {0};
     vec_each (pair, &client->invocation->operands) {
         const char *equals = strchr(*pair, '=');
         AUTO(free_text) char *key = mem_dup(*pair, equals ? (size_t)(equals - *pair) : strlen(*pair));

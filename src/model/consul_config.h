@@ -25,11 +25,15 @@ struct consul_config {
     bool allow_unauthenticated;
     char *namespace;
 
-    /* Nomad's settings that mean nothing here. */
-    bool auto_advertise, checks_use_advertise, client_auto_join, server_auto_join, share_ssl;
-    char *client_service_name, *client_http_check_name, *server_service_name, *server_http_check_name,
-        *server_serf_check_name, *server_rpc_check_name, *grpc_address, *grpc_ca_file;
+    bool *auto_advertise; /* NULL for only when Consul is the registry. */
+    bool checks_use_advertise;
+    char *client_service_name, *client_http_check_name;
+    char *server_service_name, *server_http_check_name, *server_rpc_check_name;
     struct strlist tags;
+
+    /* Nomad's settings that mean nothing here. */
+    bool client_auto_join, server_auto_join, share_ssl;
+    char *server_serf_check_name, *grpc_address, *grpc_ca_file;
 };
 
 extern const struct type type_consul_config;

@@ -36,8 +36,6 @@ static const struct feature {
 
     {"workload identity", NOT_YET, &type_task, "Identity"},
 
-    {"migrating an ephemeral_disk to another node", NO_EFFECT, &type_ephemeral_disk, "Migrate"},
-
     {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
 };
 

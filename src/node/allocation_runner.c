@@ -91,17 +91,17 @@ void allocation_runner_flush(struct allocation_runner *runner)
     save(&runner->save_timer);
 }
 
-static bool has_begun(const struct allocation_runner *runner)
+bool allocation_runner_has_run(const struct allocation_runner *runner)
 {
     vec_each (task, &runner->state->machine.tasks)
         if (task->run > 0)
             return true;
-    return runner->state->machine.stage > STAGE_RUNNING;
+    return false;
 }
 
 void allocation_runner_changed(struct allocation_runner *runner)
 {
-    if (has_begun(runner))
+    if (allocation_runner_has_run(runner) || runner->state->machine.stage > STAGE_RUNNING)
         timer_set_after(&runner->save_timer, 0, save);
     else if (!timer_is_set(&runner->save_timer))
         timer_set_after(&runner->save_timer, FIRST_SAVE_PATIENCE, save);

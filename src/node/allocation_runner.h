@@ -49,6 +49,8 @@ void allocation_runner_confirm(struct allocation_runner *runner, struct task_run
 /* For one that has ended. Harmless to repeat. */
 void allocation_runner_remove_directory(struct allocation_runner *runner);
 
+/* Whether any of its tasks has ever been started. */
+bool allocation_runner_has_run(const struct allocation_runner *runner);
 bool allocation_runner_has_ended(const struct allocation_runner *runner);
 const struct task_group *allocation_runner_group(const struct allocation_runner *runner);
 /* NULL, with ERROR_INVALID, when it has no such task. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "node/directories.h"
+#include "node/disk_fetch.h"
 #include "node/group_network.h"
 #include "node/task_events.h"
 
@@ -10,6 +11,8 @@ struct allocation_site {
     bool is_held;
     struct timer withdrawal; /* Set while the tear-down waits for it. */
     struct directory_job *directory;
+    struct disk_fetch *fetch;
+    char *incoming; /* Where the fetch puts what it brings. */
     struct network_job *network;
     struct pause_request *check;
     bool tear_down_is_due; /* A network is never left half made, so it waits for that. */
@@ -22,6 +25,8 @@ void allocation_site_free(struct allocation_runner *runner)
         return;
     timer_stop(&site->withdrawal);
     directory_job_cancel(site->directory);
+    disk_fetch_cancel(site->fetch);
+    free(site->incoming);
     network_job_cancel(site->network);
     if (site->check)
         driver_pause_cancel(site->check);
@@ -82,15 +87,73 @@ static const char *inherited_directory(const struct allocation_runner *runner)
     return previous->directory;
 }
 
+static void make_shared(struct allocation_site *site, const char *previous, directory_done *done)
+{
+    AUTO(strlist_clear) struct strlist tasks = {0};
+    vec_each (task, &site->runner->state->machine.tasks)
+        strlist_add(&tasks, task->name);
+    site->directory = directories_make_shared(site->runner->directory, previous, &tasks, done, site);
+}
+
+/* Removes what no task has taken over. */
+static void clear_incoming(void *context, const struct error *err)
+{
+    struct allocation_site *site = context;
+    if (err)
+        on_directory_made(site, err);
+    else
+        site->directory = directories_remove(site->incoming, on_directory_made, site);
+}
+
+static void on_fetched(void *context, const struct error *err)
+{
+    struct allocation_site *site = context;
+    site->fetch = NULL;
+    bool is_absent = err && err->kind == ERROR_NOT_FOUND;
+    if (is_absent) {
+        AUTO(free_text) char *message = text_format("Starting with an empty disk: %s", err->message);
+        log_warn("node", "allocation %.8s: %s", site->runner->state->report.id, message);
+        vec_each (task, &site->runner->tasks)
+            task_event_with(task, "Disk Not Migrated", "message", message);
+    }
+    if (err)
+        clear_incoming(site, is_absent ? NULL : err);
+    else
+        make_shared(site, site->incoming, clear_incoming);
+}
+
+static void fetch_disk(void *context, const struct error *err)
+{
+    struct allocation_site *site = context;
+    const struct allocation_runner *runner = site->runner;
+    site->directory = NULL;
+    if (err) {
+        on_directory_made(site, err);
+        return;
+    }
+    site->incoming = text_format("%s/alloc/incoming", runner->directory);
+    site->fetch = disk_fetch_start(runner->node->options.servers, runner->state->report.id, site->incoming,
+                                   on_fetched, site);
+}
+
+/* Of a predecessor that never ran, only the servers know where the data is. */
+static bool must_fetch_disk(const struct allocation_runner *runner)
+{
+    const char *id = runner->state->allocation->previous_allocation;
+    if (!allocation_runner_group(runner)->ephemeral_disk->migrate || text_is_empty(id) ||
+        allocation_runner_has_run(runner))
+        return false;
+    const struct allocation_runner *previous = dict_get(&runner->node->runners, id);
+    return !previous || !allocation_runner_has_run(previous);
+}
+
 static void make_directory(struct allocation_site *site)
 {
-    const struct allocation_runner *runner = site->runner;
-    AUTO(strlist_clear) struct strlist tasks = {0};
-    vec_each (task, &runner->state->machine.tasks)
-        strlist_add(&tasks, task->name);
     site->is_held = false;
-    site->directory = directories_make_shared(runner->directory, inherited_directory(runner), &tasks,
-                                              on_directory_made, site);
+    if (must_fetch_disk(site->runner))
+        make_shared(site, NULL, fetch_disk);
+    else
+        make_shared(site, inherited_directory(site->runner), on_directory_made);
 }
 
 void allocation_site_set_up(struct allocation_runner *runner)

@@ -13,6 +13,7 @@ struct node_context {
     char *state_dir, *alloc_dir; /* Absolute. */
     struct store *store;
     struct node_services *services;
+    struct allocation_services *own_services; /* NULL unless the agent advertises itself. */
     struct session *session;
     struct strmap host_variables; /* The agent's environment, less what tasks must not see. */
     struct node_meta meta;

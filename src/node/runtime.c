@@ -11,6 +11,7 @@
 #include "node/fingerprint.h"
 #include "node/group_network.h"
 #include "node/identity.h"
+#include "node/own_services.h"
 #include "node/registry/services.h"
 
 #include <string.h>
@@ -124,7 +125,7 @@ static void review(struct deferred *deferred)
     }
     forget_abandoned(node);
     keep_latest_directories(node, (size_t)node->options.config->gc_max_allocs);
-    if (runtime->stopped && !any_alive)
+    if (runtime->stopped && !any_alive && own_services_are_withdrawn(node))
         finish_stop(runtime);
 }
 
@@ -384,6 +385,7 @@ void node_runtime_start(struct node_runtime *runtime)
     runtime->catalog_attributes =
         (struct catalog_attributes){node->self, options->consul, on_attributes_changed, node};
     node->session = session_new(options->servers, node->self, &hooks, runtime);
+    own_services_show(node);
     silence_postpone(&node->silence, clock_monotonic());
     node->holds_set_up = true;
     timer_set_after(&runtime->hold, SET_UP_HOLD_LIMIT, release_set_ups);
@@ -407,6 +409,7 @@ void node_runtime_stop(struct node_runtime *runtime, void (*stopped)(void *conte
     }
     dict_each (runner, &runtime->node.runners, struct allocation_runner)
         allocation_runner_step(runner, (struct life_event){LIFE_ON_STOP, .skip_delay = true});
+    own_services_withdraw(&runtime->node);
     review_soon(&runtime->node);
 }
 

@@ -12,6 +12,7 @@ struct node;
 struct node_context;
 struct node_runtime;
 struct plugins_config;
+struct registration_list;
 struct server_link;
 
 /* Everything here is borrowed, and outlives the runtime. */
@@ -31,6 +32,7 @@ struct node_options {
     /* The built-in catalog, in any mode: Consul's API, and Nomad's /v1/services and /v1/service. */
     struct http_client *catalog;
     const char *catalog_address; /* Its public HTTP port, for Connect native tasks; or NULL. */
+    const struct registration_list *own_services; /* The agent's, without IDs. May be empty. */
 
     /* Called once, when the stored allocations are restored and a server has accepted the node. */
     void (*ready)(void *context);

@@ -121,22 +121,29 @@ void drain_advance(struct transaction *tx, const struct node *node)
     }
 }
 
+/* The first live allocation of the same group, or NULL. */
+static const struct allocation *find_sibling(struct cursor cursor, const struct allocation *allocation)
+{
+    cursor_each (other, struct allocation, cursor)
+        if (!allocation_is_terminal(other) && text_equal(other->job_id, allocation->job_id) &&
+            text_equal(other->task_group, allocation->task_group) &&
+            text_equal(other->namespace, allocation->namespace))
+            return other;
+    return NULL;
+}
+
 void drain_notice(struct transaction *tx, const struct allocation *allocation)
 {
     if (allocation->job->type != JOB_SERVICE)
         return;
-    bool any_drain = cursor_first(state_find(tx->state, &nodes_table, NODES_BY_DUE, NO_KEY)) != NULL;
-    /* A hand-over outlasts a drain that is cancelled, and its successor may have been replaced since. */
-    if (!any_drain && text_is_empty(allocation->previous_allocation))
-        return;
-    cursor_each (other, struct allocation,
-                 state_job_allocations(tx->state, allocation->namespace, allocation->job_id)) {
-        if (allocation_is_terminal(other) || !text_equal(other->task_group, allocation->task_group))
-            continue;
-        const struct node *node = any_drain ? state_node(tx->state, other->node_id) : NULL;
-        if (other->hands_over || (node && node->drain)) {
-            transaction_wake_for(tx, other, TRIGGER_NODE_DRAIN);
-            return;
-        }
-    }
+    /* A hand-over outlasts a drain that is cancelled. */
+    const struct allocation *waiting =
+        find_sibling(state_find(tx->state, &allocations_table, ALLOCATIONS_HANDING_OVER,
+                                KEY(allocation->namespace, allocation->job_id)),
+                     allocation);
+    cursor_each (node, struct node, state_find(tx->state, &nodes_table, NODES_BY_DUE, NO_KEY))
+        if (!waiting && node->drain)
+            waiting = find_sibling(state_node_allocations(tx->state, node->id), allocation);
+    if (waiting)
+        transaction_wake_for(tx, waiting, TRIGGER_NODE_DRAIN);
 }

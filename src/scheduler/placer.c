@@ -314,7 +314,8 @@ static struct choice choose(struct placer *placer, const struct placement_reques
 {
     struct choice choice = {0};
     const struct allocation *previous = request->previous;
-    bool is_sticky = previous && placer->group->ephemeral_disk->sticky;
+    bool is_sticky =
+        previous && (placer->group->ephemeral_disk->sticky || placer->group->ephemeral_disk->migrate);
     const char *first_node = request->only_node ? request->only_node->id
                              : is_sticky        ? previous->node_id
                                                 : NULL;

@@ -114,6 +114,12 @@ static struct key allocation_by_awaited(const void *record)
     return waits ? KEY(allocation->waits_for.items[0]) : NO_KEY;
 }
 
+static struct key allocation_handing_over(const void *record)
+{
+    const struct allocation *allocation = record;
+    return allocation->hands_over && !allocation_is_terminal(allocation) ? allocation_by_job(record) : NO_KEY;
+}
+
 static int link_allocation(const struct state *state, void *record, UNUSED struct error *err)
 {
     struct allocation *allocation = record;
@@ -126,7 +132,8 @@ const struct table allocations_table = {
     "allocations",
     &type_allocation,
     1,
-    {allocation_key, allocation_by_job, allocation_by_node, allocation_by_evaluation, allocation_by_awaited},
+    {allocation_key, allocation_by_job, allocation_by_node, allocation_by_evaluation, allocation_by_awaited,
+     allocation_handing_over},
     link_allocation,
 };
 

@@ -35,6 +35,7 @@ enum {
     ALLOCATIONS_BY_NODE,       /* KEY(node id), in the order of alloc_modify_index */
     ALLOCATIONS_BY_EVALUATION, /* KEY(evaluation id) */
     ALLOCATIONS_BY_AWAITED,    /* KEY(the first of waits_for) */
+    ALLOCATIONS_HANDING_OVER,  /* KEY(namespace, job id) */
 };
 
 enum {

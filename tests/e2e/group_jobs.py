@@ -1,10 +1,15 @@
 """Jobs of one group, put together from pieces of HCL."""
 
 import json
+import os
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from harness.host import mount
+
+MS_BIND = 0x1000
 NO_RESCHEDULE = "reschedule {\n attempts = 0\n unlimited = false\n}\n"
 HTTP_PORT = 'network {\n port "http" {}\n}\n'
 LISTEN = ("--port", "${NOMAD_PORT_http}")
@@ -62,3 +67,12 @@ def damage_row(path, key_pattern, value="''"):
     with closing(sqlite3.connect(path)) as database, database:
         changed = database.execute(f"UPDATE records SET value = {value} WHERE key GLOB ?", [key_pattern])
         assert changed.rowcount == 1
+
+
+def lose_power(task_pids, directory):
+    """With the agent stopped: kills these tasks and their keeper, and gives the host a new boot ID."""
+    keeper = int(Path(f"/proc/{task_pids[0]}/stat").read_text().rpartition(")")[2].split()[1])
+    for victim in (keeper, *task_pids):
+        os.kill(victim, signal.SIGKILL)
+    (directory / "boot").write_text("00000000-0000-4000-8000-000000000000\n")
+    mount(str(directory / "boot"), "/proc/sys/kernel/random/boot_id", flags=MS_BIND)

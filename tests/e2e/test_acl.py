@@ -144,7 +144,10 @@ def test_every_route_refuses_no_token_a_wrong_one_and_another_namespaces(muster)
         "X-Nomad-Token": ROOT_SECRET,
     }
     for route in routes_of("cluster"):
-        if "*" not in route.pattern:
+        if route.pattern.endswith("/disk-page"):  # A node serves it to the leader, and on no port.
+            assert "does not know that call" in Api(RPC, claim).request(route.method, route.pattern).text
+            assert muster.api.request(route.method, route.pattern).status == 404
+        elif "*" not in route.pattern:
             answer = Api(RPC, claim).request(route.method, route.pattern, {"ID": allocation["NodeID"]})
             assert answer.status == 403, f"{route}: {answer.status} {answer.text}"
 

@@ -21,13 +21,12 @@ from group_jobs import (
     damage_row,
     is_alive,
     job,
+    lose_power,
     shell,
     task,
 )
 from harness import stays, wait_for
 from harness.host import mount
-
-MS_BIND = 0x1000
 
 
 def test_a_crash_of_the_agent_is_invisible(muster, registry, app, tmp_path):
@@ -163,13 +162,7 @@ def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_pa
     muster.wait_for_allocations("done", status="complete")
     assert muster.stop() == 0
 
-    pid = app.wait_for("start", task="web").pid
-    with open(f"/proc/{pid}/stat") as stat:
-        keeper = int(stat.read().rpartition(")")[2].split()[1])
-    for victim in (keeper, pid):
-        os.kill(victim, signal.SIGKILL)
-    (tmp_path / "boot").write_text("00000000-0000-4000-8000-000000000000\n")
-    mount(str(tmp_path / "boot"), "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
+    lose_power([app.wait_for("start", task="web").pid], tmp_path)
 
     muster.restart()
     assert (

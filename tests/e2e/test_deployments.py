@@ -1,7 +1,6 @@
 """Deployments as their users see them: behind a load balancer, and across crashes of the agent."""
 
 import subprocess
-import threading
 import time
 from collections import Counter
 from datetime import datetime
@@ -9,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from group_jobs import HTTP_PORT, LISTEN, block, job, task
-from harness import Traefik, wait_for
+from harness import Load, Traefik, wait_for
 
 QUICK = {"min_healthy_time": "1s", "healthy_deadline": "1m", "progress_deadline": "2m"}
 CANARY_TAGS = ["traefik.consulcatalog.canary=true", "traefik.http.routers.canary.rule=Host(`canary`)"]
@@ -50,35 +49,12 @@ def wait_for_success(agent, version, count=3):
     return {allocation["ID"] for allocation in running}
 
 
-class Load:
-    """Requests through Traefik, one after another, and what became of each."""
-
-    def __init__(self):
-        self.traefik = Traefik()
-        wait_for(lambda: self.traefik.get("web").status == 200, "a route to the service")
-        self.results = Counter()
-        threading.Thread(target=self._send, daemon=True).start()
-
-    def _send(self):
-        while True:
-            try:
-                self.results[self.traefik.get("web").status] += 1
-            except OSError as error:
-                self.results[repr(error)] += 1
-            time.sleep(0.01)
-
-    def assert_none_lost(self, step):
-        enough = self.results[200] + 20
-        wait_for(lambda: self.results[200] >= enough, "more requests")
-        assert set(self.results) == {200}, f"{step}: {self.results}"
-
-
 @pytest.mark.timeout(400)
 def test_no_edit_loses_a_request(muster, registry, app, tmp_path):
     muster.start(registry.config)
     muster.run(web(app))
     first = wait_for_success(muster, 0)
-    load, watcher = Load(), registry.watch("web")
+    load, watcher = Load(Traefik()), registry.watch("web")
 
     muster.run(web(app, tag="b"))
     assert wait_for_success(muster, 1) == first and not app.events("signal")

@@ -293,7 +293,8 @@ def test_a_token_and_tls_are_used_and_a_missing_right_is_explained(muster, app):
 
     # The same entries, through the proxy and with a better token from the environment.
     muster.kill()
-    muster.start(env={"CONSUL_HTTP_ADDR": proxy.address, "CONSUL_HTTP_TOKEN": consul.token})
+    variables = {"CONSUL_HTTP_ADDR": proxy.address, "CONSUL_HTTP_TOKEN": consul.token}
+    muster.start("consul {\n auto_advertise = false\n}", env=variables)
     consul.wait_for_instances("forbidden")
     assert_no_writes(proxy, syncs=2)
     assert [write.json()["Name"] for write in proxy.writes] == ["forbidden"]

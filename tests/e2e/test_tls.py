@@ -87,6 +87,9 @@ def test_the_real_cli_runs_a_cluster_over_tls_with_acls(muster, files):
     run("node", "eligibility", "-disable", second)
     assert "ineligible" in muster.cli("node", "status").stdout
     run("node", "eligibility", "-enable", second)
+    assert "Drain complete" in run("node", "drain", "-enable", second)
+    assert muster.api.get(f"/v1/node/{second}")["LastDrain"]["AccessorID"]
+    run("node", "drain", "-disable", second)
 
     rules = block('namespace "default"', policy="write", capabilities=["alloc-node-exec"]) + block(
         "node", policy="read"

@@ -2,6 +2,7 @@
 
 #include "base/entropy.h"
 #include "model/registration_mark.h"
+#include "model/registration_own.h"
 #include "model/registration_sync.h"
 #include "state/catalog_entries.h"
 
@@ -64,8 +65,10 @@ static int apply(struct transaction *tx, const char *node_id, const struct regis
             if (!registration_is_owned_by(part, node_id) || text_is_empty(part->name))
                 return error_of_kind(err, ERROR_INVALID, "entry \"%s\" lacks a name, or this node's mark",
                                      text_or_empty(part->id));
+        const char *owner = text_or_empty(strmap_get(&entry->meta, REGISTRATION_ALLOCATION_KEY));
+        const struct allocation agent = {.id = (char *)REGISTRATION_OF_AGENT, .node_id = (char *)node_id};
         const struct allocation *allocation =
-            state_allocation(tx->state, text_or_empty(strmap_get(&entry->meta, REGISTRATION_ALLOCATION_KEY)));
+            text_equal(owner, agent.id) ? &agent : state_allocation(tx->state, owner);
         if (allocation && !allocation_has_ended(allocation) && text_equal(allocation->node_id, node_id))
             catalog_entries_put(&tx->batch, allocation, entry);
     }

@@ -7,8 +7,6 @@ struct meta_write {
     struct node_context *node;
 };
 
-DEFINE_CLEAR(meta_request_clear, struct node_meta_request, type_node_meta_request)
-
 static void reply_with_meta(struct http_request *request, const struct node_context *node)
 {
     AUTO(buf_clear) struct buf out = {0};
@@ -47,14 +45,14 @@ static void on_hang_up(void *context)
 static void apply_meta(struct http_request *request, void *api)
 {
     struct node_runtime *runtime = client_node(request, api);
-    AUTO(meta_request_clear) struct node_meta_request body = {0};
+    AUTO(node_meta_request_clear) struct node_meta_request body = {0};
     if (!runtime || !http_decode_body(request, &type_node_meta_request, 0, &body))
         return;
     AUTO(free_memory) struct meta_write *write = NEW(struct meta_write);
     *write = (struct meta_write){request, node_runtime_context(runtime)};
     struct error err;
     if (!text_is_empty(body.node_id) && !text_equal(body.node_id, write->node->self->id))
-        http_reply_text(request, 400, "this agent is not node \"%s\": name it with ?node_id=", body.node_id);
+        http_reply_text(request, 400, "NodeID \"%s\" differs from ?node_id=", body.node_id);
     else if (node_meta_apply(write->node, &body.meta, on_stored, write, &err) < 0)
         http_reply_error(request, &err);
     else

@@ -75,3 +75,4 @@ extern const struct type type_job_verdict, type_job_request, type_parse_request,
 DEFINE_CLEAR(job_verdict_clear, struct job_verdict, type_job_verdict)
 DEFINE_CLEAR(job_request_clear, struct job_request, type_job_request)
 DEFINE_CLEAR(parse_request_clear, struct parse_request, type_parse_request)
+DEFINE_CLEAR(node_meta_request_clear, struct node_meta_request, type_node_meta_request)

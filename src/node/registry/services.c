@@ -196,11 +196,15 @@ void services_show(struct allocation_services *handle, const struct allocation_v
     registration_derive(view, &wanted);
     report_problems(handle, &wanted);
     mesh_follow(handle, view);
+    services_want(handle, &wanted);
+}
 
+void services_want(struct allocation_services *handle, struct wanted_entries *wanted)
+{
     list_each (entry, &handle->entries, struct service_entry, link)
-        if (!is_wanted(&wanted, entry->wanted.registration.id))
+        if (!is_wanted(wanted, entry->wanted.registration.id))
             entry_withdraw(entry);
-    vec_each (next, &wanted.entries) {
+    vec_each (next, &wanted->entries) {
         struct service_entry *entry = dict_get(&handle->services->entries, next->registration.id);
         if (entry)
             entry_update(entry, next);

@@ -16,6 +16,7 @@ struct node_services;
 struct server_link;
 struct store;
 struct table;
+struct wanted_entries;
 
 /* ---- The node ---- */
 
@@ -73,6 +74,8 @@ void services_remove(struct allocation_services *handle);
  * the first view must show as running each task that was stored as running, even if its driver has not
  * answered yet: otherwise its entries are removed. */
 void services_show(struct allocation_services *handle, const struct allocation_view *view);
+/* The same for entries that follow from no allocation. It empties each of them. */
+void services_want(struct allocation_services *handle, struct wanted_entries *wanted);
 
 /* Whether every entry that the latest view no longer wants has left its registry. Also true once an
  * attempt has failed, so that an outage holds no stop up; the removal is then still retried. */

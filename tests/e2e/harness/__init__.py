@@ -10,7 +10,7 @@ from .docker import Docker
 from .paths import BUILD, ROOT, Unavailable, find_program, shared
 from .process import Process
 from .proxy import ConsulProxy, Exchange
-from .traefik import Traefik
+from .traefik import Load, Traefik
 from .waiting import stays, wait_for
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "ConsulProxy",
     "Docker",
     "Exchange",
+    "Load",
     "Muster",
     "Nomad",
     "Process",

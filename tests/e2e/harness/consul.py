@@ -47,7 +47,7 @@ class Consul(Catalog):
     @property
     def config(self) -> str:
         lines = "".join(f"  {key} = {json.dumps(value)}\n" for key, value in self._client.items())
-        return f"consul {{\n{lines}}}\n"
+        return f"consul {{\n{lines}  auto_advertise = false\n}}\n"
 
     def start(self) -> None:
         file = self.directory / "config.json"

@@ -47,7 +47,7 @@ class ConsulProxy:
 
     def __init__(self, consul: Api | None = None, port: int = 8510) -> None:
         self.address = f"127.0.0.1:{port}"
-        self.config = f'consul {{\n  address = "{self.address}"\n}}\n'
+        self.config = f'consul {{\n  address = "{self.address}"\n  auto_advertise = false\n}}\n'
         self.requests: list[Exchange] = []
         self._consul = Api(consul.url, tls=consul.tls) if consul else Api("http://127.0.0.1:8500")
         self._port = port

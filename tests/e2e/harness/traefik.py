@@ -1,8 +1,13 @@
 """A real Traefik, routing by what it reads from a catalog."""
 
+import threading
+import time
+from collections import Counter
+
 from .api import Api, Response
 from .paths import find_program
 from .process import Process
+from .waiting import wait_for
 
 
 class Traefik:
@@ -26,3 +31,27 @@ class Traefik:
 
     def get(self, host: str, path: str = "/") -> Response:
         return self.api.request("GET", path, headers={"Host": host})
+
+
+class Load:
+    """Requests through Traefik, one after another, and what became of each."""
+
+    def __init__(self, traefik: Traefik, service: str = "web") -> None:
+        self.traefik = traefik
+        self.service = service
+        wait_for(lambda: self.traefik.get(self.service).status == 200, "a route to the service")
+        self.results: Counter[int | str] = Counter()
+        threading.Thread(target=self._send, daemon=True).start()
+
+    def _send(self) -> None:
+        while True:
+            try:
+                self.results[self.traefik.get(self.service).status] += 1
+            except OSError as error:
+                self.results[repr(error)] += 1
+            time.sleep(0.01)
+
+    def assert_none_lost(self, step: str) -> None:
+        enough = self.results[200] + 20
+        wait_for(lambda: self.results[200] >= enough, "more requests")
+        assert set(self.results) == {200}, f"{step}: {self.results}"
