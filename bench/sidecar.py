@@ -1,7 +1,7 @@
 """muster-proxy against `consul connect proxy`: a pair of each, on real Consul's CA, with the same traffic.
 
-Both pairs run in bridged groups, so their packets take the same way. Only the proxies' own CPU time and memory count,
-not that of the agents behind them.
+Both pairs run in bridged groups, so their packets take the same way. Only the proxies' own CPU time and
+memory count, not that of the agents behind them.
 """
 
 import json
