@@ -7,6 +7,7 @@
 {{ range service "web|any" }}[{{ .ServiceMeta.no }}{{ .NodeMeta.no | toUpper }}] {{ eq .ServiceMeta.m "" }} {{ end }}
 {{ with service "web|any" | byTag }}{{ len .no }} {{ len (index . "no") }} {{ .no }} {{ toJSON .no }}{{ end }}
 {{ with nomadVar "nomad/jobs" }}{{ if .no }}item{{ end }} {{ if .no.Value }}value{{ end }}{{ end }}
+{{ range service "web|any" }}[{{ .ServiceTaggedAddresses.no.Address }}]{{ end }} {{ len (tree "app/" | byKey).no }}
 {{ ls "app" | toJSON }} {{ range tree "app/" }}{{ .Key }}={{ .Value }} {{ end }} {{ tree "app/" | byKey | toJSON }}
 {{ with tree "app/" | explode }}{{ toYAML . }} {{ toTOML . }} {{ toJSONPretty . }} {{ .b.c }} {{ .no }}{{ end }}
 [{{ key "empty" }}] {{ keyExists "empty" }} {{ keyExists "no" }} {{ keyOrDefault "empty" "d" }} {{ key "/app/a" }}

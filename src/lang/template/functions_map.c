@@ -202,7 +202,9 @@ static const struct datum *run_explode_map(struct render *r, struct args args)
 
 static const struct datum *run_by_key(struct render *r, struct args args)
 {
-    struct datum *groups = new_map(r);
+    struct datum_type *type = ARENA_NEW(r->arena, struct datum_type);
+    *type = (struct datum_type){.zero = new_map(r)};
+    struct datum *groups = datum_new(r->arena, DATUM_MAP, type);
     for (size_t i = 0; i < args.at[0]->len && !r->failed; i++) {
         const char *key = datum_get_text(args.at[0]->items[i], "Key");
         const char *slash = strchr(key, '/');

@@ -13,7 +13,6 @@ enum {
 
 static const struct datum_type absent_string_map = {"map[string]string", .zero = &datum_empty_text,
                                                     .is_absent = true};
-static const struct datum_type absent_map = {.is_absent = true};
 
 static const struct datum *shape_strings(struct render *r, const struct datum *json, bool sorted)
 {
@@ -26,12 +25,21 @@ static const struct datum *shape_strings(struct render *r, const struct datum *j
     return list;
 }
 
+/* A key that the map lacks gives an empty record. */
+static const struct datum_type *record_map_type(struct render *r, const struct shape *field, bool is_absent)
+{
+    struct datum_type *type = ARENA_NEW(r->arena, struct datum_type);
+    *type = (struct datum_type){.zero = shape_record(r, field->fields, &datum_nil), .is_absent = is_absent};
+    return type;
+}
+
 static const struct datum *shape_map(struct render *r, const struct shape *field, const struct datum *json)
 {
     if (json->kind != DATUM_MAP)
-        return datum_new(r->arena, DATUM_MAP, field->fields ? &absent_map : &absent_string_map);
+        return datum_new(r->arena, DATUM_MAP,
+                         field->fields ? record_map_type(r, field, true) : &absent_string_map);
     struct datum *map = datum_copy(r->arena, json);
-    map->type = field->fields ? NULL : &datum_string_map;
+    map->type = field->fields ? record_map_type(r, field, false) : &datum_string_map;
     for (size_t i = 0; field->fields && i < map->len; i++)
         map->members[i].value = shape_record(r, field->fields, map->members[i].value);
     render_spend(r, map->len);
