@@ -72,6 +72,17 @@ def test_lists_come_in_pages_by_namespace_prefix_and_filter(muster):
     assert len(oldest_first) >= 8 and oldest_first == sorted(oldest_first)
     assert indexes("namespace=*&reverse=true") == oldest_first[::-1]
 
+    secret = muster.write("hush", "secret-{}")
+    for call in (
+        f'file("{secret}")',
+        f'filebase64("{secret}")',
+        f'fileexists("{secret}")',
+        f'fileset("{secret.parent}", "*")',
+    ):
+        hcl = f'job "j" {{\nregion = jsonencode({call})\n}}'
+        reply = muster.api.request("PUT", "/v1/jobs/parse", {"JobHCL": hcl})
+        assert reply.status == 400 and "hush" not in reply.text, call
+
     # Nomad's statuses for what its servers refuse.
     for method, path, body in [
         ("PUT", "var/nomad/x", {"Items": {"a": "b"}}),

@@ -148,10 +148,12 @@ def test_absent_plugins_and_a_taken_port_are_named(muster, app, tmp_path):
 def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     docker.images.publish("box")
     muster.start()
-    nameless = task("boxed", shell("hostname -i", "docker", image="box"))
+    lookups = "hostname -i; nslookup -type=a muster.node.consul 172.26.80.1:8600"
+    nameless = task("boxed", shell(lookups, "docker", image="box"))
     muster.run(job(block("network", mode="bridge"), nameless, name="nameless", kind="batch"))
     (brief,) = muster.wait_for_allocations("nameless", status="complete")
     assert muster.task_log(brief, "boxed").startswith("172.26.80.")
+    assert "Address: 127.0.0.1" in muster.task_log(brief, "boxed")
 
     settings = (
         'hostname = "web-${NOMAD_ALLOC_INDEX}"',
