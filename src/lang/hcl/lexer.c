@@ -127,6 +127,16 @@ static struct hcl_token lex_punctuation(const struct source *source, size_t at)
     return token_of(TOKEN_INVALID, at, at + MAX(size, 1));
 }
 
+/* Where lines end with bare carriage returns, a comment must not swallow the rest of the file unnoticed. */
+static size_t line_comment_end(const struct source *source, size_t at)
+{
+    size_t end = line_content_end(source, at);
+    const char *bare = end + 1 >= source->len && !source_has(source, end, "\n")
+                           ? memchr(source->text + at, '\r', end - at - 1)
+                           : NULL;
+    return bare ? (size_t)(bare - source->text) : end;
+}
+
 struct hcl_token hcl_lex(const struct source *source, size_t at)
 {
     while (source_byte(source, at) == ' ' || source_byte(source, at) == '\t')
@@ -136,7 +146,7 @@ struct hcl_token hcl_lex(const struct source *source, size_t at)
     char byte = source->text[at];
     char next = source_byte(source, at + 1);
     if (byte == '#' || (byte == '/' && next == '/'))
-        return token_of(TOKEN_COMMENT, at, line_content_end(source, at));
+        return token_of(TOKEN_COMMENT, at, line_comment_end(source, at));
     if (byte == '/' && next == '*') {
         const char *close = memmem(source->text + at + 2, source->len - at - 2, "*/", 2);
         return close ? token_of(TOKEN_COMMENT, at, (size_t)(close + 2 - source->text))

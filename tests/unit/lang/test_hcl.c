@@ -65,6 +65,7 @@ TEST(the_two_versions_differ_as_they_do_in_nomad)
 {
     static const char *const rows[][3] = {
         {"x = NOMAD_X", "{\"x\":\"${NOMAD_X}\"}", "error: expected a value (text goes in quotes)"},
+        {"# one\rx = 1\r", "bare carriage return", "{\"x\":1}"},
         {"x = \"${var.x}\"", "error: unknown variable \"x\"", "{\"x\":\"${var.x}\"}"},
         {"x = \"${local.x}\"", "error: unknown local \"x\"", "{\"x\":\"${local.x}\"}"},
         {"x = \"${NOMAD_X + 1}\"", "error: the left operand: expected a number",
@@ -304,7 +305,7 @@ TEST(a_node_expands_a_string_against_flat_names)
     assert_int_equal(hcl_expand("${meta.rack}", look_up, &names, &out, &err), -1);
     assert_contains(err.message, "unknown variable \"meta.rack\"");
     assert_int_equal(hcl_expand("%{http_code}", look_up, &names, &out, &err), -1);
-    assert_contains(err.message, "\"%%{\"");
+    assert_contains(err.message, "\"%%%{\"");
 }
 
 TEST(formatting_indents_spaces_and_aligns)
