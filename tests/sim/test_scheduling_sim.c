@@ -66,15 +66,25 @@ static bool is_paced_move(const struct allocation *before, const struct allocati
            !allocation_is_canary(before);
 }
 
-static void check_hand_over(struct world *world, const struct allocation *old)
+/* An update may take its turn later in the same batch, and answers to its own limit. */
+static bool is_up_but_for_update(const struct world *world, const struct batch *batch,
+                                 const struct allocation *allocation)
+{
+    vec_each (change, &batch->changes)
+        if (change->after == allocation && text_equal(allocation->desired_description, STOP_UPDATED))
+            return is_up(world, change->before);
+    return is_up(world, allocation);
+}
+
+static void check_hand_over(struct world *world, const struct batch *batch, const struct allocation *old)
 {
     seen.hand_overs++;
     int64_t up = 0;
     cursor_each (other, struct allocation, state_job_allocations(world->cluster.state, "default", "web"))
-        if (is_up(world, other) && text_equal(other->name, old->name))
+        if (is_up_but_for_update(world, batch, other) && text_equal(other->name, old->name))
             return;
         else
-            up += is_up(world, other);
+            up += is_up_but_for_update(world, batch, other);
     require(world, up >= cluster_listing(&world->cluster, "web")->job->groups.items[0].count,
             "an instance that allows overlap was stopped before its replacement was up");
 }
@@ -97,7 +107,7 @@ static void check_budget(struct world *world, const struct batch *batch)
                               text_equal(after->desired_description, STOP_NOT_NEEDED);
         const struct allocation *before = change->before;
         if (is_up(world, before) && is_paced_move(before, after) && before->hands_over)
-            check_hand_over(world, before);
+            check_hand_over(world, batch, before);
         else if (is_up(world, before) && is_paced_move(before, after))
             stopped_for_drain = true;
         if (after->client_status == CLIENT_RUNNING &&
