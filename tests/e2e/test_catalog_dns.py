@@ -8,6 +8,7 @@ import socket
 from builtin_catalog import BUILTIN, answers, dig, register, web_job
 
 from harness import Api, Catalog, Consul, wait_for
+from service_jobs import job, service, task
 
 
 def status(*arguments):
@@ -26,6 +27,7 @@ def fill(api):
     register(api, "Local")
     register(api, "down", 1, "critical")
     register(api, "named", Address="db.example.com")
+    register(api, "alias", Address="native.service.consul")
     register(api, "native", Address="10.0.0.9", Connect={"Native": True})
     api.put("/v1/catalog/register", {"Node": "far.away", "Address": "10.1.1.1", "NodeMeta": {"rack": "a"}})
 
@@ -47,6 +49,7 @@ QUESTIONS = [
         for kind in ("A", "SRV")
     ),
     "local.service.consul AAAA",
+    "alias.service.consul A",
     "consul.service.consul A",
     "native.connect.consul A",
     "muster.node.consul A",
@@ -80,6 +83,9 @@ def test_answers_are_those_of_consul(muster):
     replies = {question: (reply(question, 8600, way), reply(question, 9600, way)) for question, way in asked}
     assert {question: pair for question, pair in replies.items() if pair[0] != pair[1]} == {}
     assert answers("web.service.consul", "A") == ["10.0.0.1"]
+    register(ours.api, "loop", Address="loop.service.consul")
+    register(ours.api, "unspeakable", Address="a..b")
+    assert (status("loop.service.consul"), answers("unspeakable.service.consul")) == ("SERVFAIL", [])
     assert answers("consul", "SOA")[0].startswith("ns.consul. hostmaster.consul. ")
     assert "SOA" in dig("none.service.consul", "+noall", "+authority")
     assert status("service.consul") == status("dc1.consul") == "NOERROR"
@@ -137,6 +143,13 @@ def test_beside_consul_it_answers_its_own_domain_and_passes_on_the_rest(muster, 
     assert consul.instances("web") == []
     for transport in ("+notcp", "+tcp"):
         assert answers("consul.service.consul", transport, port=8653) == ["127.0.0.1"]
+    outside = service("db", 'provider = "nomad"', 'address = "db.service.consul"', port=None)
+    muster.run(job("db", task("db", app.driver(), outside)))
+    register(consul.api, "db", Address="10.0.0.7")
+    for transport in ("+notcp", "+tcp"):
+        followed = ["10.0.0.7", "db.service.consul."]
+        wait_for(lambda way=transport: answers("db.service.muster.test", way, port=8653) == followed)
     consul.kill()
+    assert answers("db.service.muster.test", port=8653) == ["db.service.consul."]
     assert "SERVFAIL" in dig("consul.service.consul", port=8653)
     assert "real Consul" in muster.cli("kv", "list", check=False).stderr

@@ -11,6 +11,7 @@ enum {
     OFFERED_UDP_BYTES = 4096,
     SMALLEST_RECORD_BYTES = 16,
     SRV_PRIORITY = 1,
+    ALIASES_MAX = 4,
     BAD_VERSION = 1, /* In the upper bits of the extended code. */
     /* In the header's third byte. */
     IS_REPLY = 0x80,
@@ -18,6 +19,7 @@ enum {
 };
 
 DEFINE_CLEANUP(free_packet, ldns_pkt, ldns_pkt_free)
+DEFINE_CLEANUP(free_name, ldns_rdf, ldns_rdf_deep_free)
 
 /* False when a label holds a NUL, and so is no name of ours. */
 static bool read_labels(const ldns_rdf *name, struct strlist *labels)
@@ -122,7 +124,7 @@ static void add_pointing_record(ldns_pkt *packet, const ldns_rdf *owner, const s
 
 static void add_records(ldns_pkt *packet, const struct reply *reply, size_t count)
 {
-    const ldns_rdf *owner = ldns_rr_owner(reply->question);
+    AUTO(free_name) ldns_rdf *owner = ldns_rdf_clone(ldns_rr_owner(reply->question));
     AUTO(dict_clear) struct dict explained = {0};
     for (size_t i = 0; i < count; i++) {
         const struct dns_record *record = &reply->records.items[i];
@@ -134,6 +136,10 @@ static void add_records(ldns_pkt *packet, const struct reply *reply, size_t coun
             ldns_pkt_push_rr(packet, LDNS_SECTION_ANSWER, authority_record(reply->responder->catalog));
         else
             add_pointing_record(packet, owner, record, &explained);
+        if (record->type == DNS_TYPE_CNAME && i + 1 < count) { /* What follows is its target's. */
+            ldns_rdf_deep_free(owner);
+            owner = name_of(record->text);
+        }
     }
     if (reply->needs_authority)
         ldns_pkt_push_rr(packet, LDNS_SECTION_AUTHORITY, authority_record(reply->responder->catalog));
@@ -165,8 +171,9 @@ static void encode(const struct reply *reply, size_t count, ldns_buffer *out)
     ldns_pkt2buffer_wire(out, packet);
 }
 
-/* As many records as fit, each with its target's address. They are shuffled, so any are as good as others. */
-static void encode_within(const struct reply *reply, size_t room, struct buf *out)
+/* As many records as fit, each with its target's address. They are shuffled, so any are as good as others.
+ * Returns their number. */
+static size_t encode_within(const struct reply *reply, size_t room, struct buf *out)
 {
     ldns_buffer *wire = ldns_buffer_new(PLAIN_UDP_BYTES);
     size_t count = MIN(reply->records.len, room / SMALLEST_RECORD_BYTES);
@@ -175,6 +182,34 @@ static void encode_within(const struct reply *reply, size_t room, struct buf *ou
         count = count * room / ldns_buffer_position(wire);
     buf_add(out, ldns_buffer_begin(wire), ldns_buffer_position(wire));
     ldns_buffer_free(wire);
+    return count;
+}
+
+/* Stub resolvers take a CNAME without its target's addresses to mean that there are none. */
+static enum dns_action follow_aliases(struct dns_responder *responder, struct reply *reply)
+{
+    struct dns_records *records = &reply->records;
+    unsigned type = ldns_rr_get_type(reply->question);
+    if (type != DNS_TYPE_A && type != DNS_TYPE_AAAA)
+        return DNS_REPLY;
+    for (size_t at = 0; at < records->len && records->items[at].type == DNS_TYPE_CNAME; at++) {
+        if (at == ALIASES_MAX) {
+            dns_records_clear(records);
+            reply->code = LDNS_RCODE_SERVFAIL;
+            break;
+        }
+        AUTO(free_name) ldns_rdf *target = name_of(records->items[at].text);
+        AUTO(strlist_clear) struct strlist labels = {0};
+        if (!target || !read_labels(target, &labels))
+            break;
+        AUTO(dns_name_clear) struct dns_name name = dns_name_read(&labels, &responder->domain);
+        AUTO(free_vec) struct dns_records found = {0};
+        if (dns_resolve(responder->catalog, &name, type, &responder->random, &found) == DNS_NOT_OURS)
+            return responder->has_recursors ? DNS_FOLLOW : DNS_REPLY;
+        vec_each (record, &found)
+            vec_push(records, *record);
+    }
+    return DNS_REPLY;
 }
 
 static enum dns_action look_up(struct dns_responder *responder, struct reply *reply)
@@ -194,7 +229,7 @@ static enum dns_action look_up(struct dns_responder *responder, struct reply *re
     reply->code = outcome == DNS_FOUND ? LDNS_RCODE_NOERROR : LDNS_RCODE_NXDOMAIN;
     reply->is_authoritative = true;
     reply->needs_authority = reply->records.len == 0 && name.subject != DNS_REVERSE;
-    return DNS_REPLY;
+    return follow_aliases(responder, reply);
 }
 
 static enum dns_action decide(struct dns_responder *responder, struct reply *reply)
@@ -221,6 +256,12 @@ static bool has_plain_counts(const uint8_t *header)
            LDNS_ANCOUNT(header) + LDNS_NSCOUNT(header) + LDNS_ARCOUNT(header) <= 3;
 }
 
+static size_t room_for_reply(const ldns_pkt *query, bool over_tcp)
+{
+    size_t offered = MAX(ldns_pkt_edns_udp_size(query), PLAIN_UDP_BYTES);
+    return over_tcp ? DNS_MESSAGE_MAX_BYTES : MIN(offered, LARGEST_DATAGRAM);
+}
+
 enum dns_action dns_respond(struct dns_responder *responder, const void *query, size_t len, bool over_tcp,
                             struct buf *reply)
 {
@@ -236,8 +277,56 @@ enum dns_action dns_respond(struct dns_responder *responder, const void *query, 
     }
     struct reply parts = {responder, packet, ldns_rr_list_rr(ldns_pkt_question(packet), 0)};
     enum dns_action action = decide(responder, &parts);
-    size_t offered = MAX(ldns_pkt_edns_udp_size(packet), PLAIN_UDP_BYTES);
-    encode_within(&parts, over_tcp ? DNS_MESSAGE_MAX_BYTES : MIN(offered, LARGEST_DATAGRAM), reply);
+    size_t count = encode_within(&parts, room_for_reply(packet, over_tcp), reply);
+    if (count < parts.records.len)
+        action = DNS_REPLY;
     dns_records_clear(&parts.records);
     return action;
+}
+
+static ldns_pkt *packet_of(const struct buf *message)
+{
+    ldns_pkt *packet = NULL;
+    return ldns_wire2pkt(&packet, (const uint8_t *)message->data, message->len) == LDNS_STATUS_OK ? packet
+                                                                                                  : NULL;
+}
+
+static void buf_add_packet(struct buf *out, const ldns_pkt *packet)
+{
+    ldns_buffer *wire = ldns_buffer_new(PLAIN_UDP_BYTES);
+    ldns_pkt2buffer_wire(wire, packet);
+    buf_add(out, ldns_buffer_begin(wire), ldns_buffer_position(wire));
+    ldns_buffer_free(wire);
+}
+
+void dns_ask_for_target(const struct buf *reply, struct buf *onward)
+{
+    AUTO(free_packet) ldns_pkt *ours = packet_of(reply);
+    const ldns_rr *alias = ldns_rr_list_rr(ldns_pkt_answer(ours), ldns_pkt_ancount(ours) - 1U);
+    ldns_rr_type type = ldns_rr_get_type(ldns_rr_list_rr(ldns_pkt_question(ours), 0));
+    AUTO(free_packet)
+    ldns_pkt *query =
+        ldns_pkt_query_new(ldns_rdf_clone(ldns_rr_rdf(alias, 0)), type, LDNS_RR_CLASS_IN, LDNS_RD);
+    ldns_pkt_set_edns_udp_size(query, ldns_pkt_edns_udp_size(ours));
+    buf_add_packet(onward, query);
+}
+
+void dns_add_target(const struct buf *query, bool over_tcp, const struct buf *found, struct buf *reply)
+{
+    AUTO(free_packet)
+    ldns_pkt *asked = packet_of(query),
+             *ours = packet_of(reply), *theirs = packet_of(found);
+    if (!theirs)
+        return;
+    for (size_t i = 0; i < ldns_pkt_ancount(theirs); i++)
+        ldns_pkt_push_rr(ours, LDNS_SECTION_ANSWER,
+                         ldns_rr_clone(ldns_rr_list_rr(ldns_pkt_answer(theirs), i)));
+    AUTO(buf_clear) struct buf whole = {0};
+    buf_add_packet(&whole, ours);
+    if (ldns_pkt_tc(theirs) || whole.len > room_for_reply(asked, over_tcp)) {
+        LDNS_TC_SET((uint8_t *)reply->data);
+        return;
+    }
+    buf_truncate(reply, 0);
+    buf_add(reply, whole.data, whole.len);
 }

@@ -20,8 +20,14 @@ enum dns_action {
     DNS_IGNORE, /* It is no query, and a reply could start a loop. */
     DNS_REPLY,
     DNS_FORWARD, /* To a recursor. `reply` is what to send if none answers. */
+    DNS_FOLLOW,  /* The same, but `reply` ends in a CNAME, and the recursor is asked about its target. */
 };
 
 /* Appends to `reply`. */
 enum dns_action dns_respond(struct dns_responder *responder, const void *query, size_t len, bool over_tcp,
                             struct buf *reply);
+
+/* After DNS_FOLLOW: appends the query for a recursor to `onward`. */
+void dns_ask_for_target(const struct buf *reply, struct buf *onward);
+/* Adds the answers in `found`, which is the recursor's reply, to `reply`; or sets TC if they do not fit. */
+void dns_add_target(const struct buf *query, bool over_tcp, const struct buf *found, struct buf *reply);

@@ -51,7 +51,8 @@ struct forwarded {
     struct link link;
     struct dns_server *server;
     struct dns_forward *forward;
-    struct buf failure;
+    struct buf reply;              /* Our own, which is sent as it is if no recursor answers. */
+    struct buf query;              /* The client's, when the recursor is asked another. */
     struct connection *connection; /* NULL for a datagram. */
     struct sender sender;
 };
@@ -83,7 +84,8 @@ static void forwarded_free(struct forwarded *forwarded)
         forwarded->connection->forwarded = NULL;
     link_remove(&forwarded->link);
     forwarded->server->forward_count--;
-    buf_clear(&forwarded->failure);
+    buf_clear(&forwarded->reply);
+    buf_clear(&forwarded->query);
     free(forwarded);
 }
 
@@ -93,7 +95,9 @@ static void on_forwarded(void *context, const struct buf *reply)
 {
     struct forwarded *forwarded = context;
     struct connection *connection = forwarded->connection;
-    reply = reply ? reply : &forwarded->failure;
+    if (reply && forwarded->query.len > 0)
+        dns_add_target(&forwarded->query, connection != NULL, TAKE(reply), &forwarded->reply);
+    reply = reply ? reply : &forwarded->reply;
     if (connection)
         dns_stream_write(connection->stream, reply);
     else
@@ -110,16 +114,20 @@ static void serve_query(struct dns_server *server, const void *query, size_t len
 {
     AUTO(buf_clear) struct buf reply = {0};
     enum dns_action action = dns_respond(&server->responder, query, len, connection != NULL, &reply);
-    if (action == DNS_FORWARD && server->forward_count < FORWARDS_MAX) {
+    if ((action == DNS_FORWARD || action == DNS_FOLLOW) && server->forward_count < FORWARDS_MAX) {
         struct forwarded *forwarded = NEW(struct forwarded);
-        *forwarded = (struct forwarded){.server = server, .failure = reply, .connection = connection};
+        *forwarded = (struct forwarded){.server = server, .reply = reply, .connection = connection};
         reply = (struct buf){0};
         if (connection)
             connection->forwarded = forwarded;
         else
             forwarded->sender = *sender;
-        forwarded->forward =
-            dns_forward_start(&server->recursors, query, len, connection != NULL, on_forwarded, forwarded);
+        AUTO(buf_clear) struct buf onward = {0};
+        buf_add(action == DNS_FOLLOW ? &forwarded->query : &onward, query, len);
+        if (action == DNS_FOLLOW)
+            dns_ask_for_target(&forwarded->reply, &onward);
+        forwarded->forward = dns_forward_start(&server->recursors, onward.data, onward.len,
+                                               connection != NULL, on_forwarded, forwarded);
         list_append(&server->forwards, &forwarded->link);
         server->forward_count++;
     } else if (action != DNS_IGNORE && connection) {
