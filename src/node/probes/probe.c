@@ -73,6 +73,8 @@ static void on_timeout(struct timer *timer)
         probe_finish(probe, &(struct probe_result){PROBE_CRITICAL, probe->refusal});
         return;
     }
+    if (probe->conclude_early && probe->conclude_early(probe))
+        return;
     struct net_failure failure;
     stream_blame(probe->stream, ETIMEDOUT, NULL, &failure);
     probe_fail(probe, &failure);

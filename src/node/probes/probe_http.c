@@ -102,14 +102,23 @@ static void on_readable(struct stream *stream, void *context)
         probe_reject(&http->probe, err.message);
 }
 
+/* Once there is a status, it is the verdict: servers reset, miscount their body, or never end it. */
+static bool conclude_early(struct probe *probe)
+{
+    struct http_probe *http = CONTAINER_OF(probe, struct http_probe, probe);
+    if (!http->reader->has_head)
+        return false;
+    conclude(http);
+    return true;
+}
+
 static void on_closed(UNUSED struct stream *stream, const struct net_failure *failure, void *context)
 {
     struct http_probe *http = context;
     struct error err;
-    /* Once there is a status, it is the verdict: simple servers often reset, or miscount their body. */
-    if (http->reader->has_head)
-        conclude(http);
-    else if (failure)
+    if (conclude_early(&http->probe))
+        return;
+    if (failure)
         probe_fail(&http->probe, failure);
     else if (http_reader_close(http->reader, &err) < 0)
         probe_reject(&http->probe, err.message);
@@ -150,6 +159,7 @@ struct probe *http_probe_new(void)
 {
     struct http_probe *http = NEW(struct http_probe);
     http->probe.clear = clear;
+    http->probe.conclude_early = conclude_early;
     return &http->probe;
 }
 

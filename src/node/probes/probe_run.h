@@ -12,7 +12,8 @@ struct probe {
     char *refusal; /* Why it could not begin. */
     bool tls_skip_verify;
     char *tls_server_name;
-    void (*clear)(struct probe *probe); /* Frees what the kind has added. May be NULL. */
+    void (*clear)(struct probe *probe);          /* Frees what the kind has added. May be NULL. */
+    bool (*conclude_early)(struct probe *probe); /* At the timeout; false with no verdict. May be NULL. */
     void (*done)(const struct probe_result *result, void *context);
     void *context;
 };

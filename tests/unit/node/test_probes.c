@@ -74,6 +74,14 @@ TEST(an_http_status_decides_the_verdict)
     }
 }
 
+TEST(a_status_decides_even_if_the_body_never_ends)
+{
+    SERVER_AND_RUN;
+    start(&run, &server, "http://", "", (struct probe_options){.timeout = 2 * SECOND});
+    raw_send(raw_server_expect(&server, 0, "GET"), "HTTP/1.1 200 OK\r\n\r\nand never the end");
+    expect(&run, PROBE_PASSING, "200 OK Output: and never the end");
+}
+
 TEST(only_the_end_of_a_long_body_is_kept)
 {
     SERVER_AND_RUN;
@@ -123,7 +131,7 @@ TEST(a_failure_names_its_layer)
 {
     SERVER_AND_RUN;
     start(&run, &server, "http://", "", (struct probe_options){.timeout = SECOND / 2});
-    raw_send(raw_server_expect(&server, 0, "GET"), "HTTP/1.1 200 OK\r\n\r\nand never the end");
+    raw_send(raw_server_expect(&server, 0, "GET"), "HTTP/1.1 200 OK\r\nand-never: the end");
     expect(&run, PROBE_CRITICAL, ": reply from ");
     assert_true(run.result.timed_out);
 
