@@ -8,6 +8,7 @@
 #include "state/catalog_kv.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #define IMPORT_MAX_BYTES ((size_t)1 << 30)
@@ -111,8 +112,11 @@ static int get(struct client *client)
         return -1;
     if (pairs.len == 0 && !recurse)
         return error_of_kind(&client->err, ERROR_NOT_FOUND, "No key exists at: %s", key_of(client));
-    vec_each (pair, &pairs)
+    vec_each (pair, &pairs) {
+        if (pair != pairs.items && flag_is_on(invocation, "detailed"))
+            say("\n");
         print_pair(invocation, pair);
+    }
     return 0;
 }
 
@@ -137,15 +141,40 @@ static int add_condition(struct client *client, struct buf *target)
     return 0;
 }
 
+static int add_lock(struct client *client, struct buf *target)
+{
+    const char *session = flag_text(client->invocation, "session");
+    bool acquires = flag_is_on(client->invocation, "acquire");
+    bool releases = flag_is_on(client->invocation, "release");
+    if ((acquires || releases) == text_is_empty(session))
+        return error_of_kind(&client->err, ERROR_INVALID, "-session goes together with -acquire or -release");
+    if (acquires)
+        http_add_query(target, "acquire", session);
+    if (releases)
+        http_add_query(target, "release", session);
+    return 0;
+}
+
+static int explain_refusal(struct client *client)
+{
+    const struct invocation *invocation = client->invocation;
+    const char *index = flag_text(invocation, "modify-index");
+    if (index)
+        error_of_kind(&client->err, ERROR_CONFLICT, "its modify index is not %s", index);
+    else if (flag_is_on(invocation, "acquire"))
+        error_of_kind(&client->err, ERROR_CONFLICT,
+                      "another session holds it, or its lock delay is not over");
+    else
+        error_of_kind(&client->err, ERROR_CONFLICT, "that session does not hold it");
+    return error_wrap(&client->err, "%s was left as it is", key_of(client));
+}
+
 static int change(struct client *client, const char *method, const struct buf *target, const struct buf *body)
 {
     AUTO(value_clear) struct value accepted = {0};
     if (client_call_json(client, method, target->data, body, &accepted) < 0)
         return -1;
-    if (!bool_at(&accepted, ""))
-        return error_of_kind(&client->err, ERROR_CONFLICT, "%s was left as it is: its modify index is not %s",
-                             key_of(client), flag_text(client->invocation, "modify-index"));
-    return 0;
+    return bool_at(&accepted, "") ? 0 : explain_refusal(client);
 }
 
 static int put(struct client *client)
@@ -159,10 +188,13 @@ static int put(struct client *client)
     if (is_encoded && !base64_decode(buf_text(&data), data.len, &decoded))
         return error_of_kind(&client->err, ERROR_INVALID, "the data is not base64");
     http_add_query(&target, "flags", text_or(flag_text(invocation, "flags"), "0"));
-    if (add_condition(client, &target) < 0 ||
+    if (add_condition(client, &target) < 0 || add_lock(client, &target) < 0 ||
         change(client, "PUT", &target, is_encoded ? &decoded : &data) < 0)
         return -1;
-    say("Success! Data written to: %s\n", key_of(client));
+    const char *done = flag_is_on(invocation, "acquire")   ? "Lock acquired on"
+                       : flag_is_on(invocation, "release") ? "Lock released on"
+                                                           : "Data written to";
+    say("Success! %s: %s\n", done, key_of(client));
     return 0;
 }
 
@@ -202,8 +234,11 @@ static int read_export(const char *given, struct pairs *pairs, struct error *err
     vec_each (pair, pairs) {
         if (text_is_empty(pair->key))
             return error_of_kind(err, ERROR_INVALID, "item %td has no key", pair - pairs->items + 1);
+        if (strlen(pair->key) > KV_KEY_MAX_BYTES)
+            return error_of_kind(err, ERROR_TOO_LARGE, "the key of item %td is past the limit of %d bytes",
+                                 pair - pairs->items + 1, KV_KEY_MAX_BYTES);
         if (pair->value.len > KV_VALUE_MAX_BYTES)
-            return error_of_kind(err, ERROR_TOO_LARGE, "the value of %s is past the limit of %d bytes",
+            return error_of_kind(err, ERROR_TOO_LARGE, "the value of %.200s is past the limit of %d bytes",
                                  pair->key, KV_VALUE_MAX_BYTES);
     }
     return 0;
@@ -218,7 +253,7 @@ static int import_keys(struct client *client)
         AUTO(buf_clear) struct buf target = target_of(pair->key);
         buf_printf(&target, "?flags=%" PRIu64, pair->flags);
         if (client_call(client, "PUT", target.data, &pair->value, NULL) < 0)
-            return error_wrap(&client->err, "%s", pair->key);
+            return error_wrap(&client->err, "%.200s", pair->key);
         say("Imported: %s\n", pair->key);
     }
     return 0;
@@ -247,6 +282,9 @@ static const struct flag condition_flags[] = {
 static const struct flag put_flags[] = {
     {"flags", "NUMBER", "A number to keep with the value.", &type_uint},
     {"base64", NULL, "The data is base64."},
+    {"acquire", NULL, "Only if -session can take the key's lock, which it then holds."},
+    {"release", NULL, "Only if -session holds the key's lock, which it then gives up."},
+    {"session", "ID", "The session for -acquire or -release."},
     {0},
 };
 
@@ -267,8 +305,9 @@ const struct command kv_commands[] = {
         .operands = "KEY [DATA]",
         .least = 1,
         .most = 2,
+        .flags_first = true,
         .summary = "Set a key's value",
-        .details = "DATA may be @FILE, or - for standard input.",
+        .details = "DATA may be @FILE, or - for standard input. Flags go before KEY.",
         .example = "muster kv put app/colour blue\nmuster kv put app/config @config.json",
         .flags = {put_flags, condition_flags, client_flags},
         .ask = put,

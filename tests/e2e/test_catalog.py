@@ -3,13 +3,17 @@
 import json
 import os
 import socket
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from builtin_catalog import BUILTIN, REGISTER, answers, consul_cli, register, start_second_node, web_job
 
 from harness import Catalog, Process, stays, wait_for
 from harness.catalog import Watcher
+from harness.certificates import Authority
+from harness.paths import find_program
 
 
 @pytest.fixture
@@ -106,7 +110,7 @@ def test_a_watcher_that_hangs_up_leaves_nothing_behind(muster, catalog):
     assert len(catalog.api.get(f"/v1/health/service/web?index={index}&tag=1")) == 1
 
 
-def test_outside_checks_are_run_and_carry_on_after_a_restart(muster, catalog, app):
+def test_outside_checks_are_run_and_carry_on_after_a_restart(muster, catalog, app, tmp_path):
     api = catalog.api
     server = Process("app", [app.path, "--log", app.log_path, "--log-requests", "--port", "9000"])
     checks = [
@@ -125,9 +129,46 @@ def test_outside_checks_are_run_and_carry_on_after_a_restart(muster, catalog, ap
     assert "connect to 127.0.0.1:9000" in api.get("/v1/agent/checks")["tcp"]["Output"]
 
     api.put("/v1/agent/check/register", {"Name": "beat", "TTL": "2s"})
-    api.put("/v1/agent/check/pass/beat?note=fine")
+    api.put("/v1/agent/check/pass/beat?note=%e9t%e9+fine")
     wait_for(lambda: status_of(api, "beat") == "critical", "the TTL to expire")
     assert api.get("/v1/agent/checks")["beat"]["Output"].startswith("TTL expired")
+    assert api.get("/v1/agent/checks")["beat"]["Output"].endswith("fine"), "a note that is not UTF-8 is kept"
+
+    certificate, key = Authority().issue("web")
+    grpc_health = [sys.executable, Path(__file__).with_name("grpc_health.py")]
+    Process("grpc", [*grpc_health, "9001", tmp_path / "fail"])
+    Process("grpcs", [*grpc_health, "9002", tmp_path / "fail", certificate, key])
+    Process(
+        "https",
+        [find_program("openssl"), "s_server", "-www", "-accept", "9003", "-cert", certificate, "-key", key],
+    )
+    trusting = {"TLSSkipVerify": True}
+    kinds = [
+        (
+            {"HTTP": "http://127.0.0.1:9004", "Timeout": "1h"},
+            "critical",
+            "",
+        ),  # It hangs, and delays no other.
+        ({"GRPC": "127.0.0.1:9001/app"}, "passing", "success"),
+        ({"GRPC": "127.0.0.1:9001/other"}, "critical", "NOT_SERVING"),
+        ({"GRPC": "localhost:9002", "GRPCUseTLS": True} | trusting, "passing", "success"),
+        ({"GRPC": "localhost:9002", "GRPCUseTLS": True}, "critical", "TLS with localhost:9002"),
+        ({"HTTP": "https://127.0.0.1:9003"} | trusting, "passing", "200"),
+        ({"HTTP": "https://127.0.0.1:9003"}, "critical", "TLS with 127.0.0.1:9003"),
+    ]
+
+    def shows_each():
+        listed = api.get("/v1/agent/checks")
+        for number, (_, status, output) in enumerate(kinds, 1):
+            found = listed[f"service:kinds:{number}"]
+            assert found["Status"] == status and output in found["Output"], found
+        return True
+
+    with socket.create_server(("127.0.0.1", 9004)):
+        for port in (9001, 9002, 9003):  # A later failure would keep the first one's output.
+            wait_for(lambda port=port: socket.create_connection(("127.0.0.1", port))).close()
+        api.put(REGISTER, {"Name": "kinds", "Checks": [check | {"Interval": "1s"} for check, _, _ in kinds]})
+        wait_for(shows_each, "HTTPS and gRPC results")
 
 
 def test_what_is_not_kept_alive_goes(catalog):
@@ -210,11 +251,29 @@ def test_kv_commands_read_and_write_consuls_exports(muster, catalog):
     assert (missing.returncode, "No key exists at: app/empty" in missing.stderr) == (1, True)
     broken = muster.cli("kv", "import", "-", stdin=exported.replace("AP8A", "?"), check=False)
     assert "line" in broken.stderr and muster.cli("kv", "list").stdout == ""
+    too_long = json.dumps([{"key": "first"}, {"key": "k" * 5000}])
+    refused = muster.cli("kv", "import", "-", stdin=too_long, check=False)
+    assert "item 2 is past the limit" in refused.stderr and muster.cli("kv", "list").stdout == ""
     saved_on_windows = muster.directory / "export.json"
     saved_on_windows.write_bytes(exported.replace("\n", "\r\n").encode("utf-16"))
     muster.cli("kv", "import", f"@{saved_on_windows}")
     assert consul_cli("kv", "export") == exported
     assert muster.cli("kv", "put", "-cas", "-modify-index=0", "app/empty", "x", check=False).returncode == 1
+    assert catalog.api.get("/v1/kv/?keys&seperator=/") == ["app/"]
+
+    holder, other = (f"-session={catalog.api.put('/v1/session/create', {})['ID']}" for _ in range(2))
+    assert (
+        muster.cli("kv", "put", "-acquire", holder, "lock/a", "-5").stdout
+        == "Success! Lock acquired on: lock/a\n"
+    )
+    for flag, cause in (("-acquire", "another session holds it"), ("-release", "does not hold it")):
+        assert cause in muster.cli("kv", "put", flag, other, "lock/a", check=False).stderr
+    muster.cli("kv", "put", "lock/b", "2")
+    detailed = "kv", "get", "-recurse", "-detailed", "lock/"
+    assert muster.cli(*detailed).stdout == consul_cli(*detailed)
+    assert muster.cli("kv", "get", "lock/a").stdout == "-5\n"
+    muster.cli("kv", "put", "-release", holder, "lock/a")
+    assert "Session" not in catalog.api.get("/v1/kv/lock/a")[0]
 
 
 def test_bad_requests_get_an_error_and_change_nothing(catalog):

@@ -36,6 +36,7 @@ def test_the_consul_command(catalog, tmp_path):
     consul_cli("services", "register", "-name=web", "-id=web-1", "-port=80", "-meta=env=prod")
     assert consul_cli("catalog", "services").split() == ["consul", "db", "web"]
     assert "main" in consul_cli("catalog", "services", "-tags", "-node=muster")
+    assert "leader = true" in consul_cli("info")
     assert consul_cli("catalog", "datacenters") == "dc1\n"
     assert consul_cli("catalog", "nodes", "-service=db").splitlines()[1].split()[::2] == [
         "muster",

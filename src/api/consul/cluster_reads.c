@@ -14,13 +14,17 @@ static struct cursor servers_of(const struct state *state)
     return state_find(state, &catalog_nodes_table, CATALOG_NODES_SERVING, NO_KEY);
 }
 
-static void handle_leader(struct http_request *request, void *context)
+static const char *leader_address(const struct catalog *catalog)
 {
-    const struct catalog *catalog = context;
-    const char *address = NULL;
     cursor_each (server, struct catalog_node, servers_of(replica_state(catalog->replica)))
         if (server->is_leader && !catalog->cut_off_at)
-            address = server->rpc_address;
+            return server->rpc_address;
+    return NULL;
+}
+
+static void handle_leader(struct http_request *request, void *context)
+{
+    const char *address = leader_address(context);
     http_reply_json(request, &type_string, &address, 0);
 }
 
@@ -68,6 +72,23 @@ static int read_members(struct question *question, UNUSED struct error *err)
     return 0;
 }
 
+/* What `consul info` prints, and scripts search for the leader. Every value is a string. */
+static void write_stats(struct json_writer *json, const struct catalog *catalog,
+                        const struct catalog_node *self)
+{
+    json_begin_object(json);
+    json_begin_object(json_key(json, "build"));
+    json_string(json_key(json, "revision"), "muster-" MUSTER_VERSION);
+    json_string(json_key(json, "version"), CONSUL_VERSION);
+    json_end_object(json);
+    json_begin_object(json_key(json, "consul"));
+    json_string(json_key(json, "leader"), self->is_leader && !catalog->cut_off_at ? "true" : "false");
+    json_string(json_key(json, "leader_addr"), leader_address(catalog));
+    json_string(json_key(json, "server"), catalog->is_server ? "true" : "false");
+    json_end_object(json);
+    json_end_object(json);
+}
+
 static void handle_self(struct http_request *request, void *context)
 {
     const struct catalog *catalog = context;
@@ -91,6 +112,7 @@ static void handle_self(struct http_request *request, void *context)
     json_end_object(json);
     write_member(json_key(json, "Member"), self);
     json_write(json_key(json, "Meta"), &type_strmap, &self->meta);
+    write_stats(json_key(json, "Stats"), catalog, self);
     json_end_object(json);
     http_reply_json_buf(request, 200, &body);
 }

@@ -71,8 +71,9 @@ static int read_kv(struct question *question, struct error *err)
         return 0;
     }
     json_begin_array(question->json);
-    if (only_keys)
-        write_keys(question, pairs, prefix, http_query(request, "separator"));
+    if (only_keys) /* Old clients misspell it, and Consul still understands them. */
+        write_keys(question, pairs, prefix,
+                   text_or(http_query(request, "separator"), http_query(request, "seperator")));
     else
         cursor_each (pair, struct kv_pair, pairs)
             if (question_shows_key(question, pair->key, true))

@@ -41,12 +41,23 @@ static void deregister(struct http_request *request, void *context)
         consul_write(request, context, &write, consul_reply_empty);
 }
 
+/* A query may hold any bytes, but a check's output has to read back as it was stored. */
+static char *output_to_keep(const char *given)
+{
+    AUTO(buf_clear) struct buf text = {0};
+    size_t len = strlen(given);
+    if (utf8_valid_length(given, len) == len)
+        buf_add_text(&text, given);
+    else
+        buf_add_printable(&text, given);
+    return mem_dup(buf_text(&text),
+                   utf8_valid_length(buf_text(&text), MIN(text.len, (size_t)HEALTH_OUTPUT_MAX)));
+}
+
 static void report(struct http_request *request, struct catalog *catalog, enum health_status status,
                    const char *output)
 {
-    output = text_or_empty(output);
-    AUTO(free_text)
-    char *kept = mem_dup(output, utf8_valid_length(output, strnlen(output, HEALTH_OUTPUT_MAX)));
+    AUTO(free_text) char *kept = output_to_keep(text_or_empty(output));
     struct catalog_write write = {
         CATALOG_REPORT_CHECK,
         .check = {.id = (char *)http_param(request, "name"), .status = status, .output = kept},
