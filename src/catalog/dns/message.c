@@ -313,9 +313,9 @@ void dns_ask_for_target(const struct buf *reply, struct buf *onward)
 
 void dns_add_target(const struct buf *query, bool over_tcp, const struct buf *found, struct buf *reply)
 {
-    AUTO(free_packet)
-    ldns_pkt *asked = packet_of(query),
-             *ours = packet_of(reply), *theirs = packet_of(found);
+    AUTO(free_packet) ldns_pkt *asked = packet_of(query);
+    AUTO(free_packet) ldns_pkt *ours = packet_of(reply);
+    AUTO(free_packet) ldns_pkt *theirs = packet_of(found);
     if (!theirs)
         return;
     for (size_t i = 0; i < ldns_pkt_ancount(theirs); i++)
