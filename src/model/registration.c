@@ -68,12 +68,17 @@ static const struct type type_gateway = STRUCT_TYPE(struct registration_gateway,
 #define AT(member) offsetof(struct registration_upstream, member)
 static const struct field upstream_fields[] = {
     {"DestinationType", NULL, &type_string, AT(destination_type), .flags = FIELD_OMIT_EMPTY},
+    {"destination_type", NULL, &type_string, AT(destination_type), .flags = FIELD_ALIAS},
     {"DestinationName", NULL, &type_string, AT(destination_name)},
+    {"destination_name", NULL, &type_string, AT(destination_name), .flags = FIELD_ALIAS},
     {"Datacenter", NULL, &type_string, AT(datacenter), .flags = FIELD_OMIT_EMPTY},
     {"LocalBindAddress", NULL, &type_string, AT(local_bind_address), .flags = FIELD_OMIT_EMPTY},
+    {"local_bind_address", NULL, &type_string, AT(local_bind_address), .flags = FIELD_ALIAS},
     {"LocalBindPort", NULL, &type_int, AT(local_bind_port), .flags = FIELD_OMIT_EMPTY},
+    {"local_bind_port", NULL, &type_int, AT(local_bind_port), .flags = FIELD_ALIAS},
     {"Config", NULL, &type_value, AT(config), .flags = FIELD_OMIT_EMPTY},
     {"MeshGateway", NULL, &type_gateway, AT(mesh_gateway)},
+    {"mesh_gateway", NULL, &type_gateway, AT(mesh_gateway), .flags = FIELD_ALIAS},
     {0},
 };
 #undef AT
@@ -82,8 +87,10 @@ static const struct type type_upstream = STRUCT_TYPE(struct registration_upstrea
 #define AT(member) offsetof(struct registration_path, member)
 static const struct field path_fields[] = {
     {"ListenerPort", NULL, &type_int, AT(listener_port), .flags = FIELD_OMIT_EMPTY},
+    {"listener_port", NULL, &type_int, AT(listener_port), .flags = FIELD_ALIAS},
     {"Path", NULL, &type_string, AT(path), .flags = FIELD_OMIT_EMPTY},
     {"LocalPathPort", NULL, &type_int, AT(local_path_port), .flags = FIELD_OMIT_EMPTY},
+    {"local_path_port", NULL, &type_int, AT(local_path_port), .flags = FIELD_ALIAS},
     {"Protocol", NULL, &type_string, AT(protocol), .flags = FIELD_OMIT_EMPTY},
     {0},
 };
@@ -100,12 +107,17 @@ static const struct type type_expose = STRUCT_TYPE(struct registration_expose, e
 #define AT(member) offsetof(struct registration_proxy, member)
 static const struct field proxy_fields[] = {
     {"DestinationServiceName", NULL, &type_string, AT(destination_service_name), .flags = FIELD_OMIT_EMPTY},
+    {"destination_service_name", NULL, &type_string, AT(destination_service_name), .flags = FIELD_ALIAS},
     {"DestinationServiceID", NULL, &type_string, AT(destination_service_id), .flags = FIELD_OMIT_EMPTY},
+    {"destination_service_id", NULL, &type_string, AT(destination_service_id), .flags = FIELD_ALIAS},
     {"LocalServiceAddress", NULL, &type_string, AT(local_service_address), .flags = FIELD_OMIT_EMPTY},
+    {"local_service_address", NULL, &type_string, AT(local_service_address), .flags = FIELD_ALIAS},
     {"LocalServicePort", NULL, &type_int, AT(local_service_port), .flags = FIELD_OMIT_EMPTY},
+    {"local_service_port", NULL, &type_int, AT(local_service_port), .flags = FIELD_ALIAS},
     {"Config", NULL, &type_value, AT(config), .flags = FIELD_OMIT_EMPTY},
     {"Upstreams", NULL, LIST_OF(&type_upstream), AT(upstreams), .flags = FIELD_OMIT_EMPTY},
     {"MeshGateway", NULL, &type_gateway, AT(mesh_gateway)},
+    {"mesh_gateway", NULL, &type_gateway, AT(mesh_gateway), .flags = FIELD_ALIAS},
     {"Expose", NULL, &type_expose, AT(expose)},
     {0},
 };

@@ -32,6 +32,11 @@ def test_everything_survives_a_crash(muster, catalog):
     register(api, "web", 2)
     api.put("/v1/agent/service/maintenance/web-2?enable=true&reason=repairs")
     api.put("/v1/catalog/register", {"Node": "far", "Address": "10.1.1.1", "Service": {"Service": "db"}})
+    as_in_a_file = {"proxy": {"upstreams": [{"destination_name": "db", "local_bind_port": 9}]}}
+    register(api, "meshed", connect={"sidecar_service": as_in_a_file})
+    assert api.get("/v1/agent/service/meshed-1-sidecar-proxy")["Proxy"]["Upstreams"][0]["LocalBindPort"] == 9
+    api.put("/v1/agent/service/deregister/meshed-1")
+    gone = api.succeed("GET", "/v1/health/service/meshed").index
     session = api.put("/v1/session/create", {"TTL": "1h"})["ID"]
     assert api.put(f"/v1/kv/lock?acquire={session}&flags=7", bytes(range(256))) is True
     paths = ["health/service/web", "health/service/db", "health/state/any", "kv/?recurse", "session/list"]
@@ -43,6 +48,7 @@ def test_everything_survives_a_crash(muster, catalog):
         new = api.succeed("GET", f"/v1/{path}")
         assert new.json() == old.json() and new.index >= old.index, path
         assert new.headers["X-Muster-Catalog"]
+    assert api.succeed("GET", "/v1/health/service/meshed").index >= gone
     assert api.succeed("GET", "/v1/kv/lock?raw").body == bytes(range(256))
     api.put("/v1/agent/check/fail/web-1")
     assert catalog.instances("web", passing=True) == []
