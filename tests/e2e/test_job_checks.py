@@ -1,6 +1,8 @@
 """Every kind of check that a job can declare, for both providers; and what checks mean to a deployment."""
 
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -45,11 +47,35 @@ def wait_for_results(muster, allocation, **expected):
     return wait_for(match, "the checks' results")
 
 
-def test_https_grpc_and_script_checks(muster, provider, tmp_path):
+class Particular(BaseHTTPRequestHandler):
+    """Never answers a GET, and passes only the right POST, after a redirect."""
+
+    def do_GET(self):
+        self.rfile.read()
+
+    def do_POST(self):
+        sent = self.headers.get_all("X-Probe"), self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(307 if self.path == "/old" else 200 if sent == (["a", "b"], b"ping") else 400)
+        self.send_header("Location", "/new")
+        self.end_headers()
+
+
+@pytest.fixture
+def particular_port():
+    server = ThreadingHTTPServer(("", 0), Particular)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server.server_port
+    server.shutdown()
+
+
+def test_https_grpc_and_script_checks(muster, provider, tmp_path, particular_port):
     certificate, key = Authority().issue("web")
     fail = tmp_path / "fail"
     trusting = "tls_skip_verify = true"
+    post = 'path = "/old"', 'method = "POST"', 'body = "ping"', block("header", 'X-Probe = ["a", "b"]')
     checks = {
+        "hung": ("http", "own", 'path = "/"'),
+        "posted": ("http", "own", *post),
         "https": ("http", "https", 'protocol = "https"', 'path = "/"', trusting),
         "untrusted": ("http", "https", 'protocol = "https"', 'path = "/"'),
         "grpc": ("grpc", "grpc", 'grpc_service = "app"'),
@@ -64,7 +90,11 @@ def test_https_grpc_and_script_checks(muster, provider, tmp_path):
     muster.run(
         job(
             "kinds",
-            block("network", *(f'port "{label}" {{}}' for label in ("https", "grpc", "grpcs"))),
+            block(
+                "network",
+                *(f'port "{label}" {{}}' for label in ("https", "grpc", "grpcs")),
+                block('port "own"', f"static = {particular_port}"),
+            ),
             service(
                 "kinds",
                 provider,
@@ -79,7 +109,9 @@ def test_https_grpc_and_script_checks(muster, provider, tmp_path):
     )
     [allocation] = muster.wait_for_allocations("kinds")
     wait_for_results(muster, allocation, https="success", grpc="success", grpcs="success", script="success")
-    wait_for_results(muster, allocation, untrusted="failure", unknown="failure")
+    wait_for_results(
+        muster, allocation, untrusted="failure", unknown="failure", posted="success", hung="failure"
+    )
     wait_for(lambda: "certificate" in results(muster, allocation)["untrusted"]["Output"], "the cause")
     fail.touch()
     wait_for_results(muster, allocation, https="success", grpc="failure", grpcs="failure", script="failure")
