@@ -18,7 +18,7 @@ enum {
 static const char *const disconnect_settings[] = {
     "",
     "max_client_disconnect = \"1m\"",
-    "stop_after_client_disconnect = \"10s\"",
+    "stop_after_client_disconnect = \"30s\"",
     "disconnect {\n lost_after = \"1m\"\n replace = false\n}",
     "disconnect {\n lost_after = \"5m\"\n reconcile = \"keep_replacement\"\n}",
 };

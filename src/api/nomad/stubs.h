@@ -3,5 +3,5 @@
 
 #include "api/nomad/reading.h"
 
-void write_node_stub(struct reading *reading, const void *node);
-void write_job_stub(struct reading *reading, const void *listing);
+void write_node_stub(struct reading *reading, const void *record);
+void write_job_stub(struct reading *reading, const void *record);
