@@ -287,11 +287,16 @@ def test_git_gives_a_branch_a_commit_or_a_folder(muster, tmp_path):
     )
     daemon.wait_until(lambda: socket.create_connection(("127.0.0.1", 9418)).close() is None)
 
-    muster.start()
+    ssh = tmp_path / "ssh"  # Notes the key that it is given, and runs the remote command here.
+    ssh.write_text(f'#!/bin/sh\ncat "$4" > {tmp_path}/key\nfor last; do :; done\nexec sh -c "$last"\n')
+    ssh.chmod(0o755)
+    passed_on = block("client", block("artifact", set_environment_variables="GIT_SSH_COMMAND"))
+    muster.start(passed_on, env={"GIT_SSH_COMMAND": str(ssh)})
     url = "git://127.0.0.1/repo"
     muster.run(
         batch(
             artifact(f"git::{url}", destination="local/head"),
+            artifact(f"git@127.0.0.1:{repository}", {"sshkey": "a2V5"}, destination="secrets/ssh"),
             artifact(url, {"ref": "v2", "depth": 1}, destination="local/tag"),
             artifact(f"git::{url}//folder?ref={git('rev-parse', 'v1')}", destination="local/commit"),
         )
@@ -300,6 +305,7 @@ def test_git_gives_a_branch_a_commit_or_a_folder(muster, tmp_path):
     [allocation] = muster.wait_for_allocations("job", status="complete")
     local = directory_of(muster, allocation) / "app/local"
     assert files_in(local) == {"head/folder/version": "3", "tag/folder/version": "2", "commit/version": "1"}
+    assert (tmp_path / "key").read_text() == "key"
     assert (local / "tag/.git/shallow").exists()
     [allocation] = muster.wait_for_allocations("wrong", status="failed")
     assert (

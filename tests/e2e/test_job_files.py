@@ -298,6 +298,8 @@ def test_runaways_are_refused_within_256_megabytes(muster):
         "".join(f'{{{{define "{n}"}}}}' + f'{{{{template "{n + 1}"}}}}' * 2 + "{{end}}" for n in range(60))
         + '{{define "60"}}x{{end}}{{template "0"}}',
         '{{define "a"}}{{template "a" print . .}}{{end}}{{template "a" "x"}}',
+        "{{loop 9999999999}}",
+        "{{$l := 1}}{{range 60}}{{$l = sprig_list $l $l}}{{end}}{{toYAML $l}}",
     ]
     commands = [("job", "validate", muster.write(text)) for text in files]
     for command in commands + [("node", "status", "-t", text) for text in templates]:

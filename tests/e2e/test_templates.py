@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from acl_setup import start_with_acls
 from group_jobs import (
     HTTP_PORT,
     LISTEN,
@@ -196,11 +197,50 @@ def test_nomad_service_lists_failing_instances_and_service_does_not(muster, regi
     for name, provider in (("peer", "nomad"), ("web", "consul")):
         service = block("service", failing, name=name, provider=provider, port="http", tags=["t"])
         muster.run(job("count = 3", HTTP_PORT, service, task("app", app.driver()), name=name))
-    data = """{{ len (nomadService "peer") }} {{ len (nomadService 2 "key" "t.peer") }} {{ nomadService "web" }}
-        {{- range nomadServices }} {{ .Name }}{{ .Tags }}{{ end }} {{ len (service "web") }}/{{ len (service "web|any") }}"""
+    data = (
+        '{{ len (nomadService "peer") }} {{ len (nomadService 2 "key" "t.peer") }} {{ nomadService "web" }}'
+        "{{ range nomadServices }} {{ .Name }}{{ .Tags }}{{ end }}"
+        ' {{ len (service "web") }}/{{ len (service "web|any") }}'
+    )
     muster.run(job(task("app", app.driver(), template(data, change_mode="noop"))))
     [allocation] = muster.wait_for_allocations("job")
     wait_for_text(muster, allocation, "3 2 [] peer[t] 0/3")
+
+
+def test_templates_need_no_token_and_stay_in_their_namespace(muster, app):
+    start_with_acls(muster, AT_ONCE)
+    put_variable(muster, "nomad/jobs", word="default")
+    muster.api.put("/v1/namespace", {"Name": "other"})
+    muster.api.put("/v1/var/nomad/jobs?namespace=other", {"Path": "nomad/jobs", "Items": {"word": "other"}})
+    service = block("service", name="peer", provider="nomad", port="http")
+    elsewhere = muster.parse(job(HTTP_PORT, service, task("app", app.driver()), name="elsewhere"))
+    muster.submit(elsewhere | {"Namespace": "other"})
+    wait_for(lambda: muster.api.get("/v1/service/peer?namespace=other"), "the other namespace's service")
+    data = (
+        '{{ (nomadVar "nomad/jobs").word }} {{ nomadVarExists "nomad/jobs@other" }} {{ nomadService "peer" }}'
+        ' {{ keyOrDefault "k" "none" }} {{ len caRoots }} {{ (caLeaf "web").Service }}'
+    )
+    muster.run(job(task("app", app.driver(), template(data))))
+    [allocation] = muster.wait_for_allocations("job")
+    assert rendered(muster, allocation) == "default false [] none 1 web"
+
+
+def test_a_restart_puts_an_edited_file_back_only_if_asked(muster):
+    muster.start()
+    script = "cat local/out >> local/seen; echo edited > local/out; exit 1"
+    tasks = [
+        task(
+            name,
+            shell(script),
+            template("fresh "),
+            block("restart", attempts=1, delay="10ms", render_templates=on),
+        )
+        for name, on in (("app", True), ("other", False))
+    ]
+    for one, name, seen in zip(tasks, ("app", "other"), ("fresh fresh ", "fresh edited\n")):
+        muster.run(job(NO_RESTARTS, one, name=name))
+        [allocation] = muster.wait_for_allocations(name, status="failed")
+        assert rendered(muster, allocation, f"{name}/local/seen") == seen
 
 
 def test_restarts_roll_within_max_parallel(muster, registry, app):
@@ -255,9 +295,9 @@ def test_queries_are_shared_and_an_outage_harms_no_task(muster, app):
 
 
 def test_wait_gathers_changes_and_one_made_while_the_agent_is_down_counts(muster, consul, app):
-    muster.start(consul.config)
+    muster.start(consul.config, block("client", block("template", block("wait_bounds", min="2s"))))
     put_key(consul, "k", "0")
-    quiet = template('{{ key "k" }}', block("wait", min="2s", max="1h"), splay="200ms")
+    quiet = template('{{ key "k" }}', block("wait", min="1ms", max="1h"), splay="200ms")
     muster.run(job(task("app", app.driver(), quiet)))
     [allocation] = muster.wait_for_allocations("job")
     for value in "123":
@@ -272,6 +312,25 @@ def test_wait_gathers_changes_and_one_made_while_the_agent_is_down_counts(muster
     muster.restart()
     app.wait_for("start", 3)
     assert rendered(muster, allocation) == "4"
+
+
+def test_data_that_never_rests_is_rendered_at_the_longest_wait(muster, app):
+    muster.start()
+    put_variable(muster, "nomad/jobs", n="0")
+    data = '{{ (nomadVar "nomad/jobs").n }}'
+    own = template(data, block("wait", min="500ms", max="1s"), change_mode="noop")
+    muster.run(
+        job(task("app", app.driver(), own, template(data, destination="local/slow", change_mode="noop")))
+    )
+    [allocation] = muster.wait_for_allocations("job")
+    numbers = itertools.count(1)
+
+    def has_moved():
+        put_variable(muster, "nomad/jobs", n=str(next(numbers)))
+        return rendered(muster, allocation) != "0"
+
+    wait_for(has_moved, "a rendering", interval=0.1)
+    assert rendered(muster, allocation, "app/local/slow") == "0"  # The node's default is five quiet seconds.
 
 
 def test_sources_and_files_come_from_the_allocation(muster, app):
@@ -331,6 +390,17 @@ def test_a_failing_change_script_can_fail_the_task(muster, app):
     put_variable(muster, "nomad/jobs", a="2")
     [allocation] = muster.wait_for_allocations("job", status="failed")
     assert "exit code 3: no good" in messages(muster, allocation, "Task hook failed")[0]
+
+
+@pytest.mark.root
+@pytest.mark.cgroups
+def test_an_exec_task_finds_its_templates_where_it_looks(muster):
+    muster.start()
+    files = [template(name, destination=f"{name}/file") for name in ("alloc", "local", "secrets")]
+    script = "cat /alloc/file /local/file /secrets/file > /local/out"
+    muster.run(job(NO_RESTARTS, task("app", shell(script, driver="exec"), *files), kind="batch"))
+    [allocation] = muster.wait_for_allocations("job", status="complete")
+    assert rendered(muster, allocation) == "alloclocalsecrets"
 
 
 @pytest.mark.root

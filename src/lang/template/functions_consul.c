@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+enum {
+    NAME_MAX_BYTES = 4096
+};
+
 static const struct shape address_shape[] = {{"Address"}, {"Port", SHAPE_INT}, {0}};
 static const struct shape weights_shape[] = {{"Passing", SHAPE_INT}, {"Warning", SHAPE_INT}, {0}};
 
@@ -111,6 +115,10 @@ struct request {
 static struct request read_request(struct render *r, const char *kind, struct args args, bool is_key)
 {
     const char *text = args.count > 0 ? args.at[0]->text : "";
+    if (args.count > 0 && args.at[0]->len > NAME_MAX_BYTES) {
+        render_fail(r, "the name is longer than the limit of %d bytes", NAME_MAX_BYTES);
+        text = "";
+    }
     struct request request = {lookup_label(r, kind, text), arena_text(r->arena, text, strlen(text))};
     if (!is_key) {
         request.filter = lookup_cut(request.name, '|');
@@ -361,20 +369,20 @@ static const struct datum *run_leaf(struct render *r, struct args args)
 }
 
 const struct template_function template_consul_functions[] = {
-    {"key", "s", run_key, WAITS},
-    {"keyExists", "s", run_key, IS_REPORTED},
+    {"key", "s", run_key, WAITS, FUNCTION_IS_SLOW},
+    {"keyExists", "s", run_key, IS_REPORTED, FUNCTION_IS_SLOW},
     {"keyOrDefault", "ss", run_key, HAS_DEFAULT},
-    {"ls", "s", run_list_keys},
-    {"safeLs", "s", run_list_keys, NEEDS_SOME},
-    {"tree", "s", run_list_keys, DESCENDS},
-    {"safeTree", "s", run_list_keys, DESCENDS | NEEDS_SOME},
-    {"service", "?ss", run_service, false},
-    {"connect", "?ss", run_service, true},
-    {"services", "?s", run_services},
-    {"nodes", "?s", run_nodes},
-    {"node", "?s", run_node},
+    {"ls", "s", run_list_keys, .flags = FUNCTION_IS_SLOW},
+    {"safeLs", "s", run_list_keys, NEEDS_SOME, FUNCTION_IS_SLOW},
+    {"tree", "s", run_list_keys, DESCENDS, FUNCTION_IS_SLOW},
+    {"safeTree", "s", run_list_keys, DESCENDS | NEEDS_SOME, FUNCTION_IS_SLOW},
+    {"service", "?ss", run_service, false, FUNCTION_IS_SLOW},
+    {"connect", "?ss", run_service, true, FUNCTION_IS_SLOW},
+    {"services", "?s", run_services, .flags = FUNCTION_IS_SLOW},
+    {"nodes", "?s", run_nodes, .flags = FUNCTION_IS_SLOW},
+    {"node", "?s", run_node, .flags = FUNCTION_IS_SLOW},
     {"datacenters", "?b", run_datacenters},
     {"caRoots", "", run_roots},
-    {"caLeaf", "s", run_leaf},
+    {"caLeaf", "s", run_leaf, .flags = FUNCTION_IS_SLOW},
     {0},
 };

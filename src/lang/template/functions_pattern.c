@@ -113,10 +113,10 @@ static const struct datum *run_quote_meta(struct render *r, struct args args)
 
 const struct template_function template_pattern_functions[] = {
     {"regexMatch", "ss", run_match},
-    {"regexReplaceAll", "sss", run_replace_all, TEXT_LAST},
+    {"regexReplaceAll", "sss", run_replace_all, TEXT_LAST, FUNCTION_IS_SLOW},
     {"sprig_regexMatch", "ss", run_match},
-    {"sprig_regexReplaceAll", "sss", run_replace_all, REPLACEMENT_LAST},
-    {"sprig_regexReplaceAllLiteral", "sss", run_replace_all, LITERALLY},
+    {"sprig_regexReplaceAll", "sss", run_replace_all, REPLACEMENT_LAST, FUNCTION_IS_SLOW},
+    {"sprig_regexReplaceAllLiteral", "sss", run_replace_all, LITERALLY, FUNCTION_IS_SLOW},
     {"sprig_regexFind", "ss", run_find},
     {"sprig_regexFindAll", "ssi", run_find},
     {"sprig_regexSplit", "ssi", run_split},

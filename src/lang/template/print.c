@@ -86,7 +86,8 @@ static void print_leaf(const struct printer *p, const struct datum *datum, unsig
         print_wrong_verb(p, datum, depth);
     size_t bytes = p->out->len - start;
     bool is_copied = datum->kind == DATUM_STRING && p->style == &plain;
-    render_spend(p->r, (is_float ? STEPS_PER_FLOAT + MAX(p->style->precision, 0) : STEPS_PER_SCALAR) +
+    render_spend(p->r, (is_float ? STEPS_PER_FLOAT + MAX(bytes * 2, (size_t)MAX(p->style->precision, 0))
+                                 : STEPS_PER_SCALAR) +
                            bytes / (is_copied ? BYTES_PER_STEP : 2));
 }
 
@@ -98,6 +99,7 @@ static bool print_at_depth(const struct printer *p, const struct datum *datum, u
     if (datum->type && datum->type->describe && takes_text) {
         AUTO(buf_clear) struct buf text = {0};
         datum->type->describe(datum, &text);
+        render_spend(p->r, STEPS_PER_FLOAT);
         print_leaf(p, &(struct datum){DATUM_STRING, (uint32_t)text.len, .text = buf_text(&text)}, depth);
     } else if (datum_is_nil(datum)) {
         print_nil(p, datum, depth);

@@ -6,6 +6,7 @@
 enum {
     /* Blocks, parentheses and calls of templates together. It bounds the stack. */
     DEPTH_MAX = 8 * NESTING_MAX,
+    SLOW_STEPS_PER_BYTE = 4,
     MEMBERS_MOVED_PER_STEP = 16,
 };
 
@@ -153,7 +154,9 @@ static bool check_arguments(struct render *r, const struct template_function *fu
             return render_fail(r, "argument %zu must be %s, not %s", i + 1, wanted,
                                datum_kind_name(args.at[i]));
         letter += letter[1] != '*';
-        if (!(function->flags & FUNCTION_IS_QUICK))
+        if (function->flags & FUNCTION_IS_SLOW)
+            steps += (size_t)args.at[i]->len * SLOW_STEPS_PER_BYTE;
+        else if (!(function->flags & FUNCTION_IS_QUICK))
             steps += args.at[i]->len / (args.at[i]->kind == DATUM_STRING ? BYTES_PER_STEP : 1);
     }
     return render_spend(r, steps);

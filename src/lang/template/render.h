@@ -42,7 +42,8 @@ struct args {
 
 enum template_function_flag {
     FUNCTION_IS_QUICK = 1 << 0, /* Its work does not grow with the size of its arguments. */
-    FUNCTION_IS_LAZY = 1 << 1,  /* `and`, `or`: it gives the first argument whose truth is `variant`. */
+    FUNCTION_IS_SLOW = 1 << 1,  /* Each byte of them costs it some steps. */
+    FUNCTION_IS_LAZY = 1 << 2,  /* `and`, `or`: it gives the first argument whose truth is `variant`. */
 };
 
 struct template_function {
