@@ -163,7 +163,8 @@ struct datum *library_split(struct render *r, const struct datum *text, const st
                             int64_t most)
 {
     struct datum *parts = datum_new(r->arena, DATUM_LIST, &datum_strings);
-    for (size_t at = 0; most != 0 && (separator->len > 0 || at < text->len) && render_spend(r, 4); most--) {
+    for (size_t at = 0; most != 0 && (separator->len > 0 || at < text->len) && render_spend(r, 4);
+         most -= most > 0) {
         uint32_t code;
         const char *start = text->text + at;
         const char *end = separator->len > 0 ? memmem(start, text->len - at, separator->text, separator->len)

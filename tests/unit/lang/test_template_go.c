@@ -47,7 +47,9 @@ static bool agrees(const struct value *expected, const struct value *data)
     struct error err = {0};
     struct template_host host = {.error_on_missing_key = value_get(expected, "Strict")->boolean};
     AUTO(template_result_clear) struct template_result result = {0};
-    AUTO(free_template) struct template *template = template_parse(source, strlen(source), NULL, &err);
+    /* In the other dialect, a damaged "index" can spell a function that Go lacks: "in". */
+    struct template_syntax syntax = {TEMPLATE_FOR_ADDRESSES};
+    AUTO(free_template) struct template *template = template_parse(source, strlen(source), &syntax, &err);
     const char *verdict = !template                                                   ? "unparsable"
                           : template_render(template, data, &host, &result, &err) < 0 ? "failed"
                                                                                       : "rendered";
