@@ -110,7 +110,8 @@ static int build_request(struct artifact_step *step, const struct task_artifact 
         return -1;
     text_replace(&request->artifact.destination, TAKE(path.rest));
     request->root = TAKE(path.branch);
-    request->scratch = text_format("%s/.fetch-%zu", step->task->allocation->directory, step->task->index);
+    /* No task's name holds a backslash, so no task can have this as its directory. */
+    request->scratch = text_format("%s/.fetch\\%zu", step->task->allocation->directory, step->task->index);
     request->max_entries = config_of(step)->decompression_file_count_limit;
     byte_size_parse(config_of(step)->http_max_size, &request->max_download_bytes);
     byte_size_parse(config_of(step)->decompression_size_limit, &request->max_unpacked_bytes);
