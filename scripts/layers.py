@@ -22,6 +22,8 @@ ROWS = [
 ]
 FOLDERS = set().union(*ROWS)
 LIBC_ONLY = {"keeper"}
+# Outside base/, but needing nothing else.
+LIBC_ONLY_HEADERS = {"model/keeper_protocol.h"}
 
 # These never read a clock, a socket or a file, so they have no use for the headers that do.
 PURE = {"lang", "model", "state", "scheduler", "lifecycle"}
@@ -51,5 +53,5 @@ def violations(path: Path, text: str) -> Iterator[str]:
             yield f"{place}: {folder}/ is pure, and may not include {header}"
         elif quote == '"' and (source not in FOLDERS or ".." in header):
             yield f'{place}: write "{header}" as a path from src/'
-        elif quote == '"' and source not in allowed(folder):
+        elif quote == '"' and source not in allowed(folder) and header not in LIBC_ONLY_HEADERS:
             yield f"{place}: {folder}/ may not include from {source}/"

@@ -3,19 +3,40 @@
 #include "proxy/mesh_tls.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     RECEIVE_BYTES = 128 * 1024,
+    BURST_BYTES = 16 * 1024,
+    LARGEST_PAGE = 64 * 1024,
     KEEPALIVE_SECONDS = 60
 };
 
 /* Room for what TLS has read ahead and for one more read, so that nothing is left inside it unseen. */
-static char received[2 * RECEIVE_BYTES];
+static char received[2 * RECEIVE_BYTES] __attribute__((aligned(LARGEST_PAGE)));
 static struct buf records; /* What TLS has written during the call under way. */
+
+/* One proxy runs for each service, and most are quiet most of the time: so what a burst took is given back.
+ */
+static void on_calm(UNUSED struct timer *timer)
+{
+    buf_clear(&records);
+    madvise(received, sizeof received, MADV_DONTNEED);
+    malloc_trim(0);
+}
+
+static struct wire_bytes just_received(size_t len)
+{
+    static struct timer calm;
+    if (len >= BURST_BYTES)
+        timer_set_after(&calm, SECOND, on_calm);
+    return (struct wire_bytes){received, len};
+}
 
 static bool would_block(void)
 {
@@ -163,11 +184,11 @@ static size_t receive_tls(struct wire *wire)
 struct wire_bytes wire_receive(struct wire *wire)
 {
     if (wire->ssl)
-        return (struct wire_bytes){received, receive_tls(wire)};
+        return just_received(receive_tls(wire));
     ssize_t got = recv(wire->fd, received, RECEIVE_BYTES, 0);
     wire->has_ended = got == 0;
     wire->has_failed |= got < 0 && !would_block();
-    return (struct wire_bytes){received, got < 0 ? 0 : (size_t)got};
+    return just_received(got < 0 ? 0 : (size_t)got);
 }
 
 void wire_send(struct wire *wire, struct wire_bytes bytes)
