@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define DEFAULT_WAIT (5 * MINUTE)
-#define LONGEST_WAIT (10 * MINUTE)
 /* For answers that nobody is waiting on. */
 #define KEPT_MAX_BYTES ((size_t)4 * 1024 * 1024)
 /* Roughly what an answer takes beyond its text. */
@@ -298,7 +296,7 @@ static void block(struct answer *answer, struct http_request *request, uint64_t 
     struct blocked_request *blocked = NEW(struct blocked_request);
     *blocked = (struct blocked_request){.answer = answer, .request = request, .seen = seen};
     list_append(&answer->blocked, &blocked->link);
-    timer_set_after(&blocked->timeout, wait > 0 ? MIN(wait, LONGEST_WAIT) : DEFAULT_WAIT, on_timeout);
+    timer_set_after(&blocked->timeout, wait, on_timeout);
     http_hold(request, on_hang_up, blocked);
 }
 
@@ -348,8 +346,7 @@ void catalog_answer(struct catalog *catalog, struct http_request *request, const
     uint64_t seen = 0;
     nanos wait = 0;
     struct error err;
-    if (http_query_as(request, "index", &type_uint, &seen, &err) < 0 ||
-        http_query_as(request, "wait", &type_duration, &wait, &err) < 0) {
+    if (http_query_blocking(request, &seen, &wait, &err) < 0) {
         http_reply_error(request, &err);
         return;
     }

@@ -127,3 +127,14 @@ bool http_decode_body(struct http_request *request, const struct type *type, uns
     http_reply_text(request, 400, "request body: %s", err.message);
     return false;
 }
+
+int http_query_blocking(const struct http_request *request, uint64_t *seen, nanos *wait, struct error *err)
+{
+    nanos asked = 0;
+    *seen = 0;
+    if (http_query_as(request, "index", &type_uint, seen, err) < 0 ||
+        http_query_as(request, "wait", &type_duration, &asked, err) < 0)
+        return -1;
+    *wait = asked > 0 ? MIN(asked, 10 * MINUTE) : 5 * MINUTE;
+    return 0;
+}

@@ -76,6 +76,9 @@ bool http_query_flag(const struct http_request *request, const char *name);
  * empty. The error is ERROR_INVALID, and names the parameter. */
 int http_query_as(const struct http_request *request, const char *name, const struct type *type, void *value,
                   struct error *err);
+/* The ?index= and ?wait= of a blocking query, which Nomad and Consul read alike. Without an index, it is 0.
+ */
+int http_query_blocking(const struct http_request *request, uint64_t *seen, nanos *wait, struct error *err);
 /* The connection, to ask about TLS and the peer's certificate. */
 const struct stream *http_request_stream(const struct http_request *request);
 

@@ -2,9 +2,6 @@
 
 #include "server/server.h"
 
-#define DEFAULT_WAIT (5 * MINUTE)
-#define LONGEST_WAIT (10 * MINUTE)
-
 static void depend(struct reading *reading, const struct table *table, int index, struct key key,
                    uint64_t as_of)
 {
@@ -107,8 +104,7 @@ void serve_read(struct http_request *request, void *context)
     uint64_t seen = 0;
     nanos wait = 0;
     struct error err;
-    if (http_query_as(request, "index", &type_uint, &seen, &err) < 0 ||
-        http_query_as(request, "wait", &type_duration, &wait, &err) < 0) {
+    if (http_query_blocking(request, &seen, &wait, &err) < 0) {
         http_reply_error(request, &err);
         return;
     }
@@ -121,7 +117,7 @@ void serve_read(struct http_request *request, void *context)
         .request = request,
         .api = api,
         .seen = seen,
-        .deadline = clock_monotonic() + (wait > 0 ? MIN(wait, LONGEST_WAIT) : DEFAULT_WAIT),
+        .deadline = clock_monotonic() + wait,
     };
     http_hold(request, end_blocked_read, read);
     read_again(&read->waiter, false);
