@@ -75,6 +75,8 @@ static int open_server(struct agent_parts *parts, struct error *err)
     cluster_api_mount(parts->rpc, parts->server);
     parts->variable_routes = (struct variable_routes){parts->store, parts->keyring};
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
+    parts->identity_routes = (struct identity_routes){parts->server, parts->keyring};
+    cluster_api_mount_routes(parts->rpc, parts->server, cluster_identity_routes, &parts->identity_routes);
     if (parts->config->acl.enabled)
         cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
     parts->disk_relay = (struct disk_relay){parts->server, &parts->tunnels};
@@ -116,6 +118,11 @@ static void on_node_ready(void *context)
              parts->config->advertise.http);
 }
 
+static void serve_task(void *context, int fd)
+{
+    http_server_adopt(((struct agent_parts *)context)->task_http, stream_adopt(fd, NULL, NULL, NULL));
+}
+
 static int open_node(struct agent_parts *parts, struct error *err)
 {
     const struct agent_config *config = parts->config;
@@ -139,6 +146,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .catalog_address = parts->catalog_address,
         .own_services = &parts->own_services,
         .ready = on_node_ready,
+        .serve_task = serve_task,
         .context = parts,
     };
     parts->node = node_runtime_open(&options, err);
@@ -149,7 +157,7 @@ static void mount_api(struct agent_parts *parts)
 {
     const struct agent_config *config = parts->config;
     if (config->acl.enabled)
-        parts->guard = guard_new(&config->acl, parts->store, parts->servers);
+        parts->guard = guard_new(&config->acl, parts->store, parts->keyring, parts->servers);
     struct catalog_neighbours neighbours = {parts->server, parts->http,    parts->rpc,   parts->keyring,
                                             parts->node,   parts->servers, parts->guard, &parts->roster};
     parts->api = (struct nomad_api){
@@ -179,10 +187,15 @@ static void start_forwarding(struct agent_parts *parts)
         parts->tunnels.own_node_id = parts->api.catalog->node_id;
         nomad_api_mount_for_node(parts->tunnel_http, &parts->api);
         http_server_mount(parts->tunnel_http, &(struct mount){disk_source_routes, parts->node});
+        parts->task_http = http_server_new(&(struct http_server_options){0});
+        parts->task_guard = guard_new(&parts->config->acl, parts->store, parts->keyring, parts->servers);
+        nomad_api_mount(parts->task_http, &parts->api);
     }
     parts->forwarder = forwarder_start(&(struct forwarder_options){
         .http = parts->http,
         .rpc = parts->rpc,
+        .task_http = parts->task_http,
+        .task_guard = parts->task_guard,
         .server = parts->server,
         .roster = parts->server ? &parts->roster : NULL,
         .tunnels = &parts->tunnels,
@@ -228,6 +241,7 @@ void agent_parts_close(struct agent_parts *parts)
     http_server_close(parts->http);
     http_server_close(parts->rpc);
     http_server_close(parts->tunnel_http);
+    http_server_close(parts->task_http);
     forwarder_stop(parts->forwarder);
     tunnel_stop(parts->tunnel);
     snapshot_upload_drop(&parts->api);
@@ -236,6 +250,7 @@ void agent_parts_close(struct agent_parts *parts)
     advertiser_stop(parts->advertiser);
     catalog_part_close(parts->catalog);
     guard_free(parts->guard);
+    guard_free(parts->task_guard);
     free(parts->catalog_address);
     if (parts->servers)
         server_link_free(parts->servers);

@@ -4,6 +4,7 @@
 #include "agent/config.h"
 #include "agent/data_dir.h"
 #include "api/cluster/disk_routes.h"
+#include "api/cluster/identity_routes.h"
 #include "api/cluster/tunnels.h"
 #include "api/cluster/variable_routes.h"
 #include "api/nomad/api.h"
@@ -30,6 +31,9 @@ struct agent_parts {
     struct server *server;
     struct service_sync *service_sync;
     struct variable_routes variable_routes;
+    struct identity_routes identity_routes;
+    struct http_server *task_http; /* Serves every task's secrets/api.sock. */
+    struct guard *task_guard;
     struct disk_relay disk_relay;
     struct advertiser *advertiser;
 

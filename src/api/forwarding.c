@@ -325,6 +325,12 @@ static bool admit(struct http_request *request, void *context)
     return false;
 }
 
+static bool admit_task(struct http_request *request, void *context)
+{
+    struct forwarder *forwarder = context;
+    return guard_authenticate(forwarder->options.task_guard, request) && admit(request, forwarder);
+}
+
 /* A peer that was cut off says nothing, so what waits on it would wait for minutes. */
 static void review_relay(struct errand *errand, const char *proper_peer)
 {
@@ -359,6 +365,8 @@ static void review(struct deferred *deferred)
         forwarder->has_stepped_down = false;
         http_server_move_requests(options->http);
         http_server_move_requests(options->rpc);
+        if (options->task_http)
+            http_server_move_requests(options->task_http);
     }
 }
 
@@ -393,6 +401,8 @@ struct forwarder *forwarder_start(const struct forwarder_options *options)
         .roster_observer.changed = on_roster_changed,
     };
     http_server_set_gate(options->http, admit, forwarder);
+    if (options->task_http)
+        http_server_set_gate(options->task_http, admit_task, forwarder);
     if (!options->server) {
         server_link_on_move(options->servers, review_soon, forwarder);
         return forwarder;

@@ -12,6 +12,8 @@
 
 /* All borrowed. Whatever the agent lacks is NULL. */
 struct forwarder_options {
+    struct http_server *task_http; /* The task API, or NULL without a node. */
+    struct guard *task_guard;      /* Its guard, whether or not ACLs are on. */
     struct http_server *http, *rpc;
     struct server *server;
     struct roster *roster;

@@ -10,11 +10,13 @@
 #include "net/router.h"
 
 struct guard;
+struct keyring;
 struct server_link;
 struct store;
 
-/* All borrowed. Give `store` on a server, and otherwise `servers`. */
-struct guard *guard_new(const struct acl_config *config, struct store *store, struct server_link *servers);
+/* All borrowed. Give `store` and `keyring` on a server, and otherwise `servers`. */
+struct guard *guard_new(const struct acl_config *config, struct store *store, const struct keyring *keyring,
+                        struct server_link *servers);
 /* The HTTP servers are closed, and the link is not. */
 void guard_free(struct guard *guard);
 const struct acl_config *guard_config(const struct guard *guard);
@@ -27,6 +29,10 @@ typedef bool guard_rule(const struct http_request *request, const struct rights 
  * by itself, which a server never does. An admitted request has its caller's rights as `identity`, and can be
  * judged again. */
 bool guard_admit(struct guard *guard, struct http_request *request, guard_rule *rule, const void *context);
+
+/* As a gate, for the task API: lets in any caller with a token that holds, and none without. A request that
+ * it has to hold is started over. It needs a guard even with ACLs off, when only tasks' tokens hold. */
+bool guard_authenticate(struct guard *guard, struct http_request *request);
 
 /* The token that came with the request, or NULL. */
 const char *request_secret(const struct http_request *request);

@@ -18,6 +18,7 @@ static const struct {
     {"/v1/status/", PLACE_SERVER},
     {"/v1/validate/", PLACE_HERE},
     {"/v1/", PLACE_LEADER},
+    {"/.well-known/", PLACE_LEADER},
     {"/cluster/", PLACE_LEADER},
 };
 

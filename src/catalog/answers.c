@@ -52,8 +52,10 @@ void question_depends_on(struct question *question, enum catalog_topic topic, co
 
 bool question_shows(const struct question *question, const struct catalog_entry *entry)
 {
-    return entry && rights_allow(question->request->identity, RULE_NAMESPACE,
-                                 text_or(entry->namespace, "default"), CAN_READ_JOB);
+    const struct rights *rights = question->request->identity;
+    return entry &&
+           (rights_are_a_tasks(rights) ||
+            rights_allow(rights, RULE_NAMESPACE, text_or(entry->namespace, "default"), CAN_READ_JOB));
 }
 
 /* Equal for callers who are shown the same. */

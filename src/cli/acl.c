@@ -54,10 +54,14 @@ static int apply_policy(struct client *client)
     if (read_input(operand(invocation, 1), ACL_RULES_MAX_BYTES, &rules, &client->err) < 0)
         return -1;
     utf8_normalize_file(&rules);
+    struct acl_workload bound = {(char *)text_or(client->namespace, "default"),
+                                 (char *)flag_text(invocation, "job"), (char *)flag_text(invocation, "group"),
+                                 (char *)flag_text(invocation, "task")};
     struct acl_policy policy = {
         .name = (char *)operand(invocation, 0),
         .description = (char *)flag_text(invocation, "description"),
         .rules = rules.data,
+        .workload = bound.job_id || bound.group || bound.task ? &bound : NULL,
     };
     if (client_put(client, &type_acl_policy, &policy, NULL, "/v1/acl/policy/%s", policy.name) < 0)
         return -1;
@@ -74,6 +78,19 @@ static void print_policies(const struct value *policies)
     grid_print(&grid);
 }
 
+static void print_binding(const struct value *policy)
+{
+    if (text_is_empty(text_at(policy, "JobACL.JobID")))
+        return;
+    say_heading("Associated Workload");
+    struct grid grid = {0};
+    grid_row(&grid, "Namespace", text_at(policy, "JobACL.Namespace"));
+    grid_row(&grid, "JobID", text_at(policy, "JobACL.JobID"));
+    grid_row(&grid, "Group", text_at(policy, "JobACL.Group"));
+    grid_row(&grid, "Task", text_at(policy, "JobACL.Task"));
+    grid_print_pairs(&grid);
+}
+
 static void print_policy(const struct value *policy)
 {
     struct grid grid = {0};
@@ -82,6 +99,7 @@ static void print_policy(const struct value *policy)
     grid_row(&grid, "CreateIndex", int_cell(policy, "CreateIndex"));
     grid_row(&grid, "ModifyIndex", int_cell(policy, "ModifyIndex"));
     grid_print_pairs(&grid);
+    print_binding(policy);
     say_heading("Rules");
     say("\n%s\n", text_at(policy, "Rules"));
 }
@@ -179,6 +197,12 @@ static int delete_role(struct client *client)
 }
 
 static const struct flag description_flags[] = {{"description", "TEXT", "What it is for."}, {0}};
+static const struct flag binding_flags[] = {
+    {"job", "ID", "Give it to the tasks of this job, in -namespace."},
+    {"group", "NAME", "Only to those of this group. Needs -job."},
+    {"task", "NAME", "Only to this task. Needs -group."},
+    {0},
+};
 static const struct flag role_flags[] = {
     {"name", "NAME", "The role's name."},
     {"policy", "NAME", "A policy that it gives. May be repeated."},
@@ -198,7 +222,7 @@ const struct command acl_commands[] = {
         .details = "FILE is HCL or JSON, or - for standard input. The policy \"anonymous\" applies to "
                    "callers without a token.",
         .example = "muster acl policy apply -description=\"Reads jobs\" reader reader.hcl",
-        .flags = {description_flags, client_flags},
+        .flags = {description_flags, binding_flags, client_flags},
         .ask = apply_policy,
     },
     {

@@ -33,14 +33,14 @@ static const struct field workload_fields[] = {
     {0},
 };
 #undef AT
-static const struct type type_workload = STRUCT_TYPE(struct acl_workload, workload_fields);
+const struct type type_acl_workload = STRUCT_TYPE(struct acl_workload, workload_fields);
 
 #define AT(member) offsetof(struct acl_policy, member)
 static const struct field policy_fields[] = {
     {"Name", NULL, &type_string, AT(name)},
     {"Description", NULL, &type_string, AT(description)},
     {"Rules", NULL, &type_string, AT(rules)},
-    {"JobACL", NULL, POINTER_TO(&type_workload), AT(workload)},
+    {"JobACL", NULL, POINTER_TO(&type_acl_workload), AT(workload)},
     RECORD_FIELDS,
     {0},
 };
@@ -119,17 +119,27 @@ static int check_name(const char *name, struct error *err)
     return 0;
 }
 
+static int check_binding(const struct acl_workload *workload, struct error *err)
+{
+    const char *parts[][2] = {{"namespace", workload->namespace},
+                              {"job ID", workload->job_id},
+                              {"group", workload->group},
+                              {"task", workload->task}};
+    for (size_t i = 1; i < ARRAY_LEN(parts); i++)
+        if (!text_is_empty(parts[i][1]) && text_is_empty(parts[i - 1][1]))
+            return error_of_kind(err, ERROR_INVALID, "%s must be set to set %s", parts[i - 1][0],
+                                 parts[i][0]);
+    return 0;
+}
+
 int acl_policy_check(const struct acl_policy *policy, struct error *err)
 {
     if (check_name(policy->name, err) < 0 ||
         check_length("description", policy->description, DESCRIPTION_MAX_BYTES, err) < 0 ||
         check_length("policy", policy->rules, ACL_RULES_MAX_BYTES, err) < 0)
         return -1;
-    const struct acl_workload *workload = policy->workload;
-    if (workload &&
-        !(text_is_empty(workload->job_id) && text_is_empty(workload->group) && text_is_empty(workload->task)))
-        return error_of_kind(err, ERROR_INVALID,
-                             "muster cannot bind a policy to a job: tasks have no tokens");
+    if (policy->workload && check_binding(policy->workload, err) < 0)
+        return -1;
 
     AUTO(rules_clear) struct rules rules = {0};
     AUTO(diagnostics_clear) struct diagnostics problems = {0};

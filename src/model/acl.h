@@ -17,7 +17,7 @@ struct acl_config {
     nanos token_min_expiration_ttl, token_max_expiration_ttl;
 };
 
-/* The tasks that a policy is bound to. */
+/* A task; or the tasks that a policy is bound to, where an empty group or task stands for all. */
 struct acl_workload {
     char *namespace, *job_id, *group, *task;
 };
@@ -69,8 +69,8 @@ struct acl_bootstrap_request {
     char *secret;
 };
 
-extern const struct type type_acl_config, type_acl_links, type_acl_policy, type_acl_role, type_acl_token,
-    type_acl_bootstrap, type_acl_bootstrap_request;
+extern const struct type type_acl_config, type_acl_links, type_acl_workload, type_acl_policy, type_acl_role,
+    type_acl_token, type_acl_bootstrap, type_acl_bootstrap_request;
 
 /* All fail with ERROR_INVALID. */
 int acl_policy_check(const struct acl_policy *policy, struct error *err);

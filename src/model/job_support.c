@@ -34,8 +34,6 @@ static const struct feature {
 
     {"Vault", NOT_YET, &type_task, "Vault"},
 
-    {"workload identity", NOT_YET, &type_task, "Identity"},
-
     {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
 };
 

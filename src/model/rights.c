@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "model/acl_policy.h"
+#include "model/variable.h"
 
 #include <string.h>
 
@@ -17,9 +18,14 @@ const struct type type_rules = {.kind = TYPE_LIST, .size = sizeof(struct rules),
 
 #define AT(member) offsetof(struct grant, member)
 static const struct field grant_fields[] = {
-    {"AccessorID", NULL, &type_string, AT(accessor_id)}, {"Management", NULL, &type_bool, AT(is_management)},
-    {"ExpiresAt", NULL, &type_int, AT(expires_at)},      {"RoleIDs", NULL, &type_strlist, AT(role_ids)},
-    {"Policies", NULL, &type_strmap, AT(policies)},      {0},
+    {"AccessorID", NULL, &type_string, AT(accessor_id)},
+    {"Management", NULL, &type_bool, AT(is_management)},
+    {"ExpiresAt", NULL, &type_int, AT(expires_at)},
+    {"RoleIDs", NULL, &type_strlist, AT(role_ids)},
+    {"Policies", NULL, &type_strmap, AT(policies)},
+    {"Workload", NULL, POINTER_TO(&type_acl_workload), AT(workload)},
+    {"AllocationID", NULL, &type_string, AT(allocation_id)},
+    {0},
 };
 #undef AT
 const struct type type_grant = STRUCT_TYPE(struct grant, grant_fields);
@@ -50,7 +56,9 @@ struct rights *rights_new(const struct grant *grant)
 {
     struct rights *rights = record_new(&type_rights);
     type_copy(&type_grant, &rights->grant, grant);
-    rights->fingerprint = hash_add_text(0, grant->is_management ? "management" : "client");
+    rights->fingerprint = hash_add_text(0, grant->is_management ? "management"
+                                           : grant->workload    ? "task"
+                                                                : "client");
     AUTO(diagnostics_clear) struct diagnostics problems = {0};
     vec_each (policy, &grant->policies) {
         rights->fingerprint = hash_add_text(rights->fingerprint, policy->value);
@@ -64,6 +72,20 @@ struct rights *rights_new(const struct grant *grant)
 bool rights_manage(const struct rights *rights)
 {
     return !rights || rights->grant.is_management;
+}
+
+bool rights_are_a_tasks(const struct rights *rights)
+{
+    return rights && rights->grant.workload;
+}
+
+/* Not rules, which would shadow a policy's patterns, and take a "*" in a job's name for one. NULL is any. */
+static bool is_tasks_own(const struct rights *rights, const char *namespace, const char *path,
+                         unsigned wanted)
+{
+    const struct acl_workload *task = rights->grant.workload;
+    return task && wanted & (CAN_READ | CAN_LIST) && (!namespace || text_equal(namespace, task->namespace)) &&
+           (!path || variable_is_named_after(path, task->job_id, task->group, task->task));
 }
 
 static size_t spelt_out(const char *pattern)
@@ -116,13 +138,14 @@ bool rights_allow_variable(const struct rights *rights, const char *namespace, c
                            unsigned wanted)
 {
     return rights_manage(rights) ||
+           is_tasks_own(rights, text_or_empty(namespace), text_or_empty(path), wanted) ||
            (!is_denied(rights, namespace) &&
             grants(closest(&rights->rules, RULE_VARIABLES, namespace, path), wanted));
 }
 
 bool rights_allow_some(const struct rights *rights, enum rule_kind kind, const char *name, unsigned wanted)
 {
-    if (rights_manage(rights))
+    if (rights_manage(rights) || (kind == RULE_VARIABLES && is_tasks_own(rights, name, NULL, wanted)))
         return true;
     vec_each (rule, &rights->rules)
         if (rule->kind == kind && grants(rule->capabilities, wanted) &&

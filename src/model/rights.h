@@ -3,7 +3,7 @@
  * Everywhere here, NULL stands for a caller that nothing restricts, as when ACLs are off. */
 #pragma once
 
-#include "base/record.h"
+#include "model/acl.h"
 
 enum rule_kind {
     RULE_NAMESPACE,
@@ -60,7 +60,9 @@ struct grant {
     bool is_management;
     nanos expires_at; /* Wall-clock, or 0 for never. */
     struct strlist role_ids;
-    struct strmap policies; /* The text of each, by name. */
+    struct strmap policies;        /* The text of each, by name. */
+    struct acl_workload *workload; /* NULL unless the token is a task's. */
+    char *allocation_id;           /* That task's. */
 };
 
 struct rights {
@@ -82,6 +84,8 @@ void rules_add(struct rules *rules, struct rule rule);
 struct rights *rights_new(const struct grant *grant);
 
 bool rights_manage(const struct rights *rights);
+/* Whatever its policies say, a task may read every service, and its own variables. */
+bool rights_are_a_tasks(const struct rights *rights);
 
 /* These ask for any one of the `wanted` capabilities. Only the closest rule counts: an exact name, or else
  * the pattern that spells out the most characters. */

@@ -154,6 +154,9 @@ struct task_env task_env_build(const struct task_env_input *input)
         strmap_setf(&env.variables, "CONSUL_HTTP_ADDR", "unix://%s/tmp/" CONNECT_NATIVE_SOCKET,
                     input->alloc_dir);
 
+    if (!text_is_empty(input->token))
+        strmap_set(&env.variables, "NOMAD_TOKEN", input->token);
+
     add_meta(&env, allocation->job, group, task);
     if (task)
         add_expanded(&env, "", &task->env);

@@ -20,6 +20,7 @@ struct task_env_input {
     const char *alloc_dir, *task_dir, *secrets_dir; /* As the task sees them. */
     const struct strmap *host_variables;            /* The agent's own. Everything overrides them. */
     const struct strmap *extra_variables;           /* From templates. They override the job's `env`. */
+    const char *token;                              /* For NOMAD_TOKEN. */
 };
 
 struct task_env {

@@ -23,6 +23,8 @@ const struct type type_variable = STRUCT_TYPE(struct variable, variable_fields);
 static const struct field query_fields[] = {
     {"Namespace", NULL, &type_string, AT(namespace)},
     {"JobID", NULL, &type_string, AT(job_id)},
+    {"Group", NULL, &type_string, AT(group)},
+    {"Task", NULL, &type_string, AT(task)},
     {"Index", NULL, &type_uint, AT(index)},
     {"Wait", NULL, &type_duration, AT(wait)},
     {0},
@@ -33,6 +35,7 @@ const struct type type_variables_query = STRUCT_TYPE(struct variables_query, que
 static const struct field answer_fields[] = {
     {"Index", NULL, &type_uint, offsetof(struct job_variables, index)},
     {"Variables", NULL, LIST_OF(SHARED(&type_variable)), offsetof(struct job_variables, variables)},
+    {"Granted", NULL, LIST_OF(SHARED(&type_variable)), offsetof(struct job_variables, granted)},
     {0},
 };
 const struct type type_job_variables = STRUCT_TYPE(struct job_variables, answer_fields);
@@ -80,7 +83,12 @@ const char *variable_owner(const struct job *job)
 
 bool variable_is_for_task(const char *path, const struct job *job, const char *group, const char *task)
 {
-    const char *const parts[] = {"nomad/jobs", variable_owner(job), group, task};
+    return variable_is_named_after(path, variable_owner(job), group, task);
+}
+
+bool variable_is_named_after(const char *path, const char *owner, const char *group, const char *task)
+{
+    const char *const parts[] = {"nomad/jobs", owner, group, task};
     for (size_t i = 0; i < ARRAY_LEN(parts) && is_at_or_under(path, parts[i]); i++) {
         path += strlen(parts[i]);
         if (!*path++)

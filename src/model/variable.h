@@ -27,7 +27,8 @@ int variable_check_items(const struct strmap *items, struct error *err);
 
 /* The job that a task's variables are named after: for a launched or dispatched one, its parent. */
 const char *variable_owner(const struct job *job);
-/* A task reads nomad/jobs, and under it its job, its group and itself. Nothing else. */
+/* A task reads nomad/jobs, and under it its job, its group and itself. */
+bool variable_is_named_after(const char *path, const char *owner, const char *group, const char *task);
 bool variable_is_for_task(const char *path, const struct job *job, const char *group, const char *task);
 
 /* A node asks its servers, at CLUSTER_VARIABLES_PATH, for all that any task of one job may read. It must hold
@@ -36,6 +37,7 @@ bool variable_is_for_task(const char *path, const struct job *job, const char *g
 
 struct variables_query {
     char *namespace, *job_id;
+    char *group, *task; /* Whose `granted` is wanted. */
     uint64_t index;
     nanos wait;
 };
@@ -43,6 +45,8 @@ struct variables_query {
 struct job_variables {
     uint64_t index;
     VEC(const struct variable *) variables; /* By path. */
+    /* What policies add for the one task, in any namespace. Those that it may only list have no items. */
+    VEC(const struct variable *) granted;
 };
 
 extern const struct type type_variables_query, type_job_variables;

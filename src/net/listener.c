@@ -80,8 +80,8 @@ static int bind_unix(const char *path, int *fd)
         return -1;
     if (is_stale_socket(path, &address, len))
         unlink(path);
-    /* Nobody can connect before listen(), so the mode is in time. */
-    return bind(*fd, (struct sockaddr *)&address, len) < 0 ? -1 : chmod(path, 0600);
+    /* The file takes the socket's mode. By its path, a task could have another file's changed instead. */
+    return fchmod(*fd, 0600) < 0 ? -1 : bind(*fd, (struct sockaddr *)&address, len);
 }
 
 static int bind_tcp(struct listen_address *wanted, int *fd)

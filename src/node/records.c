@@ -31,6 +31,7 @@ static const struct type type_template_mark = STRUCT_TYPE(struct template_mark, 
 static const struct field preparation_fields[] = {
     {"ArtifactsFetched", NULL, &type_uint, AT(artifacts_fetched)},
     {"Templates", NULL, LIST_OF(&type_template_mark), AT(templates)},
+    {"Token", NULL, &type_string, AT(token)},
     {0},
 };
 #undef AT

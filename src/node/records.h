@@ -25,6 +25,7 @@ struct template_mark {
 struct task_preparation {
     uint64_t artifacts_fetched;
     VEC(struct template_mark) templates;
+    char *token; /* Of its `identity` block. */
 };
 
 struct allocation_record {

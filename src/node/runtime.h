@@ -36,6 +36,8 @@ struct node_options {
 
     /* Called once, when the stored allocations are restored and a server has accepted the node. */
     void (*ready)(void *context);
+    /* Takes a connection to a task's secrets/api.sock. */
+    void (*serve_task)(void *context, int fd);
     void *context;
 };
 

@@ -40,6 +40,15 @@ char *task_runner_directory(const struct task_runner *task)
     return text_format("%s/%s", task->allocation->directory, task_runner_machine(task)->name);
 }
 
+static const char *token_for_env(const struct task_runner *task)
+{
+    const struct task *spec = task_runner_task(task);
+    if (!spec->identity || !spec->identity->env)
+        return NULL;
+    const struct task_preparation *prepared = map_find(&task->allocation->state->preparations, spec->name);
+    return prepared ? prepared->token : NULL;
+}
+
 struct task_env task_runner_env(const struct task_runner *task, bool on_host)
 {
     const struct allocation_runner *runner = task->allocation;
@@ -57,6 +66,7 @@ struct task_env task_runner_env(const struct task_runner *task, bool on_host)
         .task_dir = local,
         .secrets_dir = secrets,
         .host_variables = driver_uses_image(spec->driver) ? NULL : &runner->node->host_variables,
+        .token = token_for_env(task),
         .extra_variables = &task->variables,
     });
 }

@@ -32,8 +32,8 @@ static void prepare_directory(void *state)
     if (task_runner_state(step->task)->restarts == 0)
         task_event_with(step->task, "Task Setup", "message", "Building Task Directory");
     /* Thousands of mounts slow the whole machine, so only tasks that are handed secrets get one. */
-    step->job = directories_make_task(step->task->allocation->directory, spec->name, spec->templates.len > 0,
-                                      on_directory_made, step);
+    step->job = directories_make_task(step->task->allocation->directory, spec->name,
+                                      spec->templates.len > 0 || spec->identity, on_directory_made, step);
 }
 
 static void close_directory(void *state)
@@ -48,10 +48,7 @@ static const struct task_step directory_step = {open_directory, prepare_director
 /* ---- All of them, in order ---- */
 
 static const struct task_step *const all_steps[] = {
-    &directory_step,
-    &payload_step,
-    &artifact_step,
-    &template_step,
+    &directory_step, &payload_step, &identity_step, &artifact_step, &template_step,
 };
 
 struct task_steps {

@@ -22,7 +22,7 @@ struct task_step {
     void (*notice)(void *state);
 };
 
-extern const struct task_step payload_step, artifact_step, template_step;
+extern const struct task_step payload_step, identity_step, artifact_step, template_step;
 
 /* `err` is NULL for success. Otherwise it becomes an event of type `failure`, such as "Setup Failure",
  * and the restart policy applies, unless it is ERROR_INVALID, which fails the task at once. */

@@ -1,5 +1,7 @@
 #include "state/acl_tables.h"
 
+#include "model/variable.h"
+
 enum {
     COLLECTED_AT_ONCE = 256
 };
@@ -7,6 +9,12 @@ enum {
 static struct key policy_key(const void *record)
 {
     return KEY(((const struct acl_policy *)record)->name);
+}
+
+static struct key policy_job(const void *record)
+{
+    const struct acl_workload *bound = ((const struct acl_policy *)record)->workload;
+    return bound && !text_is_empty(bound->job_id) ? KEY(bound->namespace, bound->job_id) : NO_KEY;
 }
 
 static struct key role_key(const void *record)
@@ -40,7 +48,7 @@ static struct key bootstrap_key(UNUSED const void *record)
     return KEY("latest");
 }
 
-const struct table acl_policies_table = {"acl-policies", &type_acl_policy, 1, {policy_key}};
+const struct table acl_policies_table = {"acl-policies", &type_acl_policy, 1, {policy_key, policy_job}};
 const struct table acl_roles_table = {"acl-roles", &type_acl_role, 1, {role_key, role_name}};
 const struct table acl_tokens_table = {
     "acl-tokens", &type_acl_token, 1, {token_key, token_secret, token_expiry}};
@@ -84,6 +92,20 @@ bool state_grant(const struct state *state, const char *secret_hash, struct gran
             grant_policy(state, policy->name, grant);
     }
     return true;
+}
+
+void state_task_grant(const struct state *state, const struct allocation *allocation, const char *task,
+                      struct grant *grant)
+{
+    struct acl_workload own = {allocation->namespace, (char *)variable_owner(allocation->job),
+                               allocation->task_group, (char *)task};
+    grant->workload = type_dup(&type_acl_workload, &own);
+    grant->allocation_id = text_dup(allocation->id);
+    cursor_each (policy, struct acl_policy,
+                 state_find(state, &acl_policies_table, POLICIES_BY_JOB, KEY(own.namespace, own.job_id)))
+        if (text_equal(text_or(policy->workload->group, own.group), own.group) &&
+            text_equal(text_or(policy->workload->task, own.task), own.task))
+            grant_policy(state, policy->name, grant);
 }
 
 void acl_tokens_collect(struct batch *batch, nanos time)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/acl.h"
+#include "model/allocation.h"
 #include "model/rights.h"
 #include "state/batch.h"
 
@@ -11,6 +12,10 @@ extern const struct table acl_tokens_table;    /* by KEY(accessor id) */
 extern const struct table acl_bootstrap_table; /* One record at most. */
 
 #define ACL_TABLES &acl_policies_table, &acl_roles_table, &acl_tokens_table, &acl_bootstrap_table
+
+enum {
+    POLICIES_BY_JOB = 1 /* KEY(namespace, job id), of those that are bound to one. */
+};
 
 enum {
     ROLES_BY_NAME = 1 /* KEY(name) */
@@ -27,6 +32,10 @@ uint64_t state_acl_index(const struct state *state);
 /* Fills a zeroed grant for the token with that hash, expired or not; or for an empty hash, for callers
  * without a token. False if there is no such token. Policies and roles that are gone give nothing. */
 bool state_grant(const struct state *state, const char *secret_hash, struct grant *grant);
+
+/* The same for a task, with the policies that are bound to it. */
+void state_task_grant(const struct state *state, const struct allocation *allocation, const char *task,
+                      struct grant *grant);
 
 /* Deletes some of the tokens that expired before `time`. */
 void acl_tokens_collect(struct batch *batch, nanos time);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <string.h>
 
 /* A sealed secret is its format's version, the nonce, the ciphertext and the tag. */
@@ -120,6 +121,13 @@ char *keyring_server_secret(const struct keyring *keyring)
                                hash_keyed(halves[1], purpose, sizeof purpose));
     explicit_bzero(halves, sizeof halves);
     return secret;
+}
+
+void keyring_derive(const struct keyring *keyring, const char *purpose, uint8_t out[KEYRING_DERIVED_BYTES])
+{
+    if (!HMAC(EVP_sha512(), keyring->key.data, KEY_BYTES, (const uint8_t *)purpose, strlen(purpose), out,
+              NULL))
+        abort(); /* Only for want of memory. */
 }
 
 static int check_key(const struct keyring *keyring, bool store_has_key, struct store *store,

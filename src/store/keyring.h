@@ -18,6 +18,11 @@ int keyring_load(struct keyring *keyring, const char *path, struct store *store,
 bool keyring_fits(const struct keyring *keyring, const struct state *state);
 /* A text that only the holders of the key can know, and that tells nothing of it. */
 char *keyring_server_secret(const struct keyring *keyring);
+/* The same as bytes, which differ for each `purpose`: to make another key from. */
+enum {
+    KEYRING_DERIVED_BYTES = 64
+};
+void keyring_derive(const struct keyring *keyring, const char *purpose, uint8_t out[KEYRING_DERIVED_BYTES]);
 /* Accepts NULL. */
 void keyring_free(struct keyring *keyring);
 

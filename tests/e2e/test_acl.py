@@ -28,7 +28,8 @@ NOMAD, CONSUL, RPC = "http://127.0.0.1:4646", "http://127.0.0.1:8500", "http://1
 
 # These lists are the specification. A route that is in none of them must refuse all three kinds of caller.
 OPEN = {
-    NOMAD: r"GET /v1/(agent/health|regions|status/(leader|peers)|metrics)|\w+ /v1/acl/bootstrap|GET /(ui.*)?",
+    NOMAD: r"GET /v1/(agent/health|regions|status/(leader|peers)|metrics)|\w+ /v1/acl/bootstrap|GET /(ui.*)?"
+    r"|GET /\.well-known/jwks\.json",
     CONSUL: r"GET /v1/(catalog/datacenters|(agent/)?connect/ca/roots|status/(leader|peers))|\w+ /v1/\*rest",
 }
 # Any namespace's token may ask, and is shown only what is its own.

@@ -1,6 +1,7 @@
 #include "api/cluster/variable_routes.h"
 
 #include "server/variables.h"
+#include "state/acl_tables.h"
 
 struct held_query {
     const struct variable_routes *routes;
@@ -18,6 +19,39 @@ static bool is_for_allocation(const char *path, const struct allocation *allocat
         if (variable_is_for_task(path, allocation->job, group->name, task->name))
             return true;
     return false;
+}
+
+static const struct variable *without_items(const struct variable *stored)
+{
+    struct variable *shown = record_edit(stored);
+    buf_clear(&shown->sealed);
+    return shown;
+}
+
+static int gather_granted(const struct held_query *held, const struct state *state,
+                          const struct allocation *allocation, struct job_variables *answer,
+                          struct error *err)
+{
+    const char *task = held->query.task;
+    AUTO(grant_clear) struct grant grant = {0};
+    state_task_grant(state, allocation, task, &grant);
+    if (grant.policies.len == 0 || !group_find_task(allocation_group(allocation), task))
+        return 0;
+    AUTO(unref_record) struct rights *rights = rights_new(&grant);
+    cursor_each (stored, struct variable, state_all(state, &variables_table)) {
+        bool is_own = text_equal(stored->namespace, allocation->namespace) &&
+                      variable_is_for_task(stored->path, allocation->job, allocation->task_group, task);
+        if (is_own || !rights_allow_variable(rights, stored->namespace, stored->path, CAN_READ | CAN_LIST))
+            continue;
+        const struct variable *shown =
+            rights_allow_variable(rights, stored->namespace, stored->path, CAN_READ)
+                ? variable_open(held->routes->keyring, stored, err)
+                : without_items(stored);
+        if (!shown)
+            return -1;
+        vec_push(&answer->granted, shown);
+    }
+    return 0;
 }
 
 /* Only what the caller's own allocations of the job may read. */
@@ -44,7 +78,25 @@ static int gather(const struct held_query *held, const struct state *state, stru
         else if (readable)
             return -1;
     }
+    vec_each (allocation, &own)
+        if (text_equal((*allocation)->task_group, query->group))
+            return gather_granted(held, state, *allocation, answer, err);
     return 0;
+}
+
+static uint64_t index_of(const struct state *state)
+{
+    return MAX(state_table_index(state, &variables_table), state_table_index(state, &acl_policies_table));
+}
+
+/* A policy that is bound to a job may reach into any namespace. */
+static void watch_for_change(struct held_query *held, struct store *store)
+{
+    struct key namespace = KEY(held->query.namespace);
+    bool is_bound =
+        cursor_first(state_find(store_durable(store), &acl_policies_table, POLICIES_BY_JOB, namespace));
+    store_watch(store, &held->waiter, &variables_table, BY_KEY, is_bound ? NO_KEY : namespace);
+    store_watch(store, &held->waiter, &acl_policies_table, POLICIES_BY_JOB, namespace);
 }
 
 static void end_query(void *context)
@@ -60,7 +112,7 @@ static void answer_query(struct waiter *waiter, UNUSED bool timed_out)
     struct held_query *held = CONTAINER_OF(waiter, struct held_query, waiter);
     const struct state *state = store_durable(held->routes->store);
     AUTO(job_variables_clear)
-    struct job_variables answer = {.index = state_table_index(state, &variables_table)};
+    struct job_variables answer = {.index = index_of(state)};
     struct error err;
     if (gather(held, state, &answer, &err) < 0)
         http_reply_error(held->request, &err);
@@ -76,11 +128,11 @@ static void handle_query(struct http_request *request, void *context)
     struct store *store = held->routes->store;
     if (!http_decode_body(request, &type_variables_query, JSON_INTERNAL, &held->query)) {
         end_query(held);
-    } else if (held->query.index != state_table_index(store_durable(store), &variables_table)) {
+    } else if (held->query.index != index_of(store_durable(store))) {
         answer_query(&held->waiter, false);
     } else {
         http_hold(request, end_query, held);
-        store_watch(store, &held->waiter, &variables_table, BY_KEY, KEY(held->query.namespace));
+        watch_for_change(held, store);
         waiter_park(&held->waiter, clock_monotonic() + MIN(MAX(held->query.wait, 0), CLUSTER_WAIT_MAX),
                     answer_query);
     }

@@ -268,6 +268,9 @@ static bool decide(const struct http_request *request, const struct rights *righ
     struct hearing hearing = {request, api, rights, &needs[permission], refusal};
     if (rights_manage(rights))
         return true;
+    if (rights_are_a_tasks(rights) && request->method == METHOD_GET &&
+        text_starts_with(request->route->pattern, "/v1/service"))
+        return true;
     if (permission == MAY_SEE_OWN_ACLS)
         return !text_is_empty(rights->grant.accessor_id);
     if (permission == MAY_SEE_NAMESPACE)

@@ -74,6 +74,7 @@ static int put_policy(struct writing *writing, struct transaction *tx, struct er
     policy->name = TAKE(body->name);
     policy->description = TAKE(body->description);
     policy->rules = TAKE(body->rules);
+    policy->workload = TAKE(body->workload);
     batch_put(&tx->batch, &acl_policies_table, policy);
     return 0;
 }

@@ -23,26 +23,26 @@ struct task_socket {
     struct listener *listener;
 };
 
-static int find_owner(struct task_socket *socket)
+int task_user_find(const char *user, uid_t *id, struct error *err)
 {
-    AUTO(free_text) char *name = mem_dup(socket->user, strcspn(socket->user, ":"));
+    AUTO(free_text) char *name = mem_dup(user, strcspn(user, ":"));
     uint64_t number;
     if (text_is_empty(name) || text_to_uint(name, &number)) {
-        socket->owner = text_is_empty(name) ? geteuid() : (uid_t)number;
+        *id = text_is_empty(name) ? geteuid() : (uid_t)number;
         return 0;
     }
     struct passwd entry, *found = NULL;
     char strings[4096];
     if (getpwnam_r(name, &entry, strings, sizeof strings, &found) != 0 || !found)
-        return error_set(&socket->err, "there is no user \"%s\"", name);
-    socket->owner = found->pw_uid;
+        return error_set(err, "there is no user \"%s\"", name);
+    *id = found->pw_uid;
     return 0;
 }
 
 static void prepare(struct work *work)
 {
     struct task_socket *socket = CONTAINER_OF(work, struct task_socket, work);
-    if (find_owner(socket) == 0 &&
+    if (task_user_find(socket->user, &socket->owner, &socket->err) == 0 &&
         (socket->folder = open(socket->directory, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         error_errno(&socket->err, "open \"%s\"", socket->directory);
 }

@@ -6,6 +6,8 @@
 
 #include "net/listener.h"
 
+#include <sys/types.h>
+
 struct task_socket_options {
     const char *directory; /* The allocation's. */
     const char *name;
@@ -18,6 +20,9 @@ struct task_socket_options {
 };
 
 struct task_socket;
+
+/* The ID of a task's `user` on the host; for an empty one, the agent's. Blocks. */
+int task_user_find(const char *user, uid_t *id, struct error *err);
 
 /* Copies `options`. */
 struct task_socket *task_socket_open(const struct task_socket_options *options);

@@ -54,8 +54,8 @@ struct subscription {
 
     /* Of variables. */
     const struct task_runner *task;
-    char *path;
-    bool is_prefix, is_foreign;
+    char *namespace, *path;
+    bool is_prefix;
     struct buf body;
 };
 
@@ -247,8 +247,9 @@ static int describe(struct watch *watch, struct task_runner *task, const struct 
             return -1;
         watch->key = text_format("file %s/%s", text_or_empty(watch->path.branch), watch->path.rest);
     } else if (watch->source == QUERY_VARIABLES) {
-        watch->variables_query =
-            (struct variables_query){text_dup(allocation->namespace), text_dup(allocation->job_id)};
+        watch->variables_query = (struct variables_query){
+            text_dup(allocation->namespace), text_dup(allocation->job_id), text_dup(allocation->task_group),
+            text_dup(task_runner_task(task)->name)};
         watch->key = text_format("variables\n%s\n%s\n%s\n%s", allocation->namespace, allocation->job_id,
                                  allocation->task_group, task_runner_task(task)->name);
     } else {
@@ -291,8 +292,8 @@ struct subscription *subscription_new(struct task_runner *task, const struct tem
     if (watch->source == QUERY_VARIABLES) {
         subscription->path = text_dup(query->subject);
         subscription->is_prefix = query->source == QUERY_VARIABLES;
-        subscription->is_foreign = query->namespace && !text_equal(query->namespace, "*") &&
-                                   !text_equal(query->namespace, watch->variables_query.namespace);
+        bool is_own = !query->namespace || (!subscription->is_prefix && text_equal(query->namespace, "*"));
+        subscription->namespace = text_dup(is_own ? watch->variables_query.namespace : query->namespace);
     }
     list_append(&watch->subscriptions, &subscription->link);
     return subscription;
@@ -303,6 +304,7 @@ void subscription_free(struct subscription *subscription)
     struct watch *watch = subscription->watch;
     link_remove(&subscription->link);
     buf_clear(&subscription->body);
+    free(subscription->namespace);
     free(subscription->path);
     free(subscription);
     if (list_first(&watch->subscriptions))
@@ -313,11 +315,22 @@ void subscription_free(struct subscription *subscription)
 
 /* ---- Answers ---- */
 
-static bool may_read(const struct subscription *subscription, const char *path)
+static bool is_tasks_own(const struct subscription *subscription, const char *namespace, const char *path)
 {
     const struct allocation *allocation = subscription->task->allocation->state->allocation;
-    return !subscription->is_foreign && variable_is_for_task(path, allocation->job, allocation->task_group,
-                                                             task_runner_task(subscription->task)->name);
+    return text_equal(namespace, allocation->namespace) &&
+           variable_is_for_task(path, allocation->job, allocation->task_group,
+                                task_runner_task(subscription->task)->name);
+}
+
+static bool is_asked_for(const struct subscription *subscription, const struct variable *variable)
+{
+    if (!text_equal(subscription->namespace, "*") &&
+        !text_equal(subscription->namespace, variable->namespace))
+        return false;
+    return subscription->is_prefix
+               ? text_starts_with(variable->path, subscription->path)
+               : text_equal(variable->path, subscription->path) && variable->items.len > 0;
 }
 
 static struct template_answer answer_from_variables(struct subscription *subscription)
@@ -327,12 +340,13 @@ static struct template_answer answer_from_variables(struct subscription *subscri
     buf_truncate(body, 0);
     if (subscription->is_prefix)
         json_begin_array(&writer);
-    vec_each (variable, &subscription->watch->variables.variables) {
-        const char *path = (*variable)->path;
-        if ((subscription->is_prefix ? text_starts_with : text_equal)(path, subscription->path) &&
-            may_read(subscription, path))
+    vec_each (variable, &subscription->watch->variables.variables)
+        if (is_asked_for(subscription, *variable) &&
+            is_tasks_own(subscription, (*variable)->namespace, (*variable)->path))
             json_write(&writer, &type_variable, *variable);
-    }
+    vec_each (variable, &subscription->watch->variables.granted)
+        if (is_asked_for(subscription, *variable))
+            json_write(&writer, &type_variable, *variable);
     if (subscription->is_prefix)
         json_end_array(&writer);
     return (struct template_answer){body->len > 0 ? ANSWER_FOUND : ANSWER_ABSENT, buf_text(body), body->len};
@@ -348,7 +362,9 @@ struct template_answer subscription_answer(struct subscription *subscription)
 
 const char *subscription_problem(const struct subscription *subscription)
 {
-    if (subscription->path && !subscription->is_prefix && !may_read(subscription, subscription->path))
-        return "permission denied: a task reads only nomad/jobs, and under that its job, group and task";
+    if (subscription->path && !subscription->is_prefix &&
+        !is_tasks_own(subscription, subscription->namespace, subscription->path))
+        return "permission denied: a task reads only nomad/jobs, and under that its job, group and task, "
+               "unless a policy that is bound to it gives more";
     return subscription->watch->status == ANSWER_PENDING ? subscription->watch->problem : NULL;
 }
