@@ -14,8 +14,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from acl_setup import ACLS, ROOT_SECRET, start_node, start_with_acls, use_root_token
+from fake_node import FakeNode
 from group_jobs import HTTP_PORT, block, directory_of, job, shell, task
 from harness import Api, wait_for
+from harness.cluster import Cluster
 
 BOTH = block("identity", env=True, file=True)
 KEEP_ENV = 'echo "$NOMAD_TOKEN" >> "$NOMAD_SECRETS_DIR/seen"; exec sleep 600'
@@ -219,7 +221,9 @@ def test_a_bound_policy_widens_the_token_and_the_templates_of_its_tasks_only(mus
 @pytest.mark.cgroups
 def test_without_acls_the_socket_still_needs_a_token_and_belongs_to_the_tasks_user(muster):
     muster.start()
-    peek = 'cat /secrets/nomad_token > /local/own; cat "$NOMAD_ALLOC_DIR"/../*/secrets/nomad_token > /local/all'
+    peek = (
+        'cat /secrets/nomad_token > /local/own; cat "$NOMAD_ALLOC_DIR"/../*/secrets/nomad_token > /local/all'
+    )
     isolated = task("isolated", shell(f"{peek}; touch /local/done; exec sleep 600", "exec"), BOTH)
     muster.run(job(task("one", shell("exec sleep 600"), 'user = "daemon"', BOTH), isolated))
     (allocation,) = muster.wait_for_allocations("job", 1)
@@ -237,3 +241,53 @@ def test_without_acls_the_socket_still_needs_a_token_and_belongs_to_the_tasks_us
     assert access(inside.secrets / "api.sock") == ("root", 0o666)
     callers = (None, ROOT_SECRET, with_claims(one.token, nomad_task="isolated"), one.token)
     assert [one.call("/v1/jobs", token)[0] for token in callers] == [401, 403, 403, 200]
+
+
+def test_a_node_gets_tokens_for_its_own_tasks_only_and_an_audience_keeps_one_out(muster):
+    start_with_acls(muster)
+    put_variables(muster, "nomad/jobs", "nomad/jobs/rival")
+    node, stranger = FakeNode(), FakeNode()
+    assert node.register().status == stranger.register(NodeClass="stranger").status == 200
+    placement = block("constraint", attribute="${node.class}", value="fake")
+    muster.run(job(placement, task("main", shell("true")), name="*"))
+    (allocation,) = wait_for(lambda: muster.api.get("/v1/allocations"))
+    order = {"AllocationID": allocation["ID"], "Task": "main"}
+    assert stranger.call("identity/token", order).status == 403
+    for wrong in ({"Task": "other"}, {"Task": ""}, {"AllocationID": ""}):
+        assert node.call("identity/token", order | wrong).status == 403
+
+    def status(token, path="nomad/jobs"):
+        return Api(muster.api.url, {"X-Nomad-Token": token}).request("GET", f"/v1/var/{path}").status
+
+    plain = node.call("identity/token", order).json()["JWT"]
+    assert (status(plain), status(plain, "nomad/jobs/rival")) == (200, 403)  # A job's name is no pattern.
+    foreign = node.call("identity/token", order | {"Audience": "vault.io", "TTL": 60 * 10**9}).json()["JWT"]
+    claims = verified_claims(foreign, muster.api.get("/.well-known/jwks.json"))
+    assert (claims["aud"], claims["exp"] - claims["iat"], status(foreign)) == ("vault.io", 60, 403)
+
+
+def test_a_container_has_its_token_and_its_socket(muster, docker):
+    docker.images.publish("box:1")
+    muster.start()
+    script = f"test -S /secrets/api.sock && cat /secrets/nomad_token > /local/own; {KEEP_ENV}"
+    muster.run(job(task("box", shell(script, "docker", image="box:1"), 'user = "1234"', BOTH)))
+    (allocation,) = muster.wait_for_allocations("job", 1)
+    box = Holder(muster, allocation, "box")
+    wait_for(lambda: (box.secrets / "seen").exists() and box.seen() == [box.token])
+    assert (box.secrets.parent / "local/own").read_text() == box.token
+    assert box.status("/v1/jobs") == 200
+
+
+@pytest.mark.root
+def test_a_token_and_the_key_outlive_the_leader_that_signed_it():
+    cluster = Cluster(servers=2, nodes=1).start()
+    (node,), leader = cluster.nodes, cluster.leader()
+    node.run(job(task("main", shell("exec sleep 600"), BOTH)))
+    (allocation,) = node.wait_for_allocations("job", 1)
+    node.wait_for_event(allocation, "main", "Started")
+    keys = node.api.get("/.well-known/jwks.json")
+    leader.kill()
+    cluster.leader(cluster.followers(leader))
+    main = Holder(node, allocation, "main")
+    wait_for(lambda: main.status("/v1/jobs") == 200)  # The node has not seen it before, and has to ask.
+    assert node.api.get("/.well-known/jwks.json") == keys
