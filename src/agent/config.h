@@ -8,6 +8,7 @@
 #include "model/acl.h"
 #include "model/consul_config.h"
 #include "model/driver_config.h"
+#include "model/vault.h"
 #include "node/node_config.h"
 #include "server/server.h"
 #include "store/etcd.h"
@@ -48,6 +49,7 @@ struct agent_config {
     struct limits_config limits;
     struct acl_config acl;
     struct tls_config tls;
+    struct vault_config vault;
 
     struct server_role_config server;
     struct node_config client;

@@ -188,6 +188,20 @@ static void check_catalog(struct checker *checker)
         refuse(checker, path, "%s: %s", path, err.message);
 }
 
+static void check_vault(struct checker *checker)
+{
+    const struct vault_config *vault = &checker->config->vault;
+    if (vault->enabled && !vault->allow_unauthenticated && checker->config->server.enabled)
+        refuse(checker, "vault.allow_unauthenticated",
+               "muster does not check the Vault token of whoever submits a job, and will not run as though "
+               "it did. "
+               "Limit policies with create_from_role, and remove vault.allow_unauthenticated");
+    if (vault->task_token_ttl < SECOND)
+        refuse(checker, "vault.task_token_ttl", "vault.task_token_ttl must be at least 1s");
+    if (vault->default_lease_duration < SECOND)
+        refuse(checker, "vault.default_lease_duration", "vault.default_lease_duration must be at least 1s");
+}
+
 static void check_client(struct checker *checker)
 {
     struct agent_config *config = checker->config;
@@ -217,5 +231,6 @@ void agent_config_resolve(struct agent_config *config, const struct config_files
     resolve_addresses(&checker);
     security_check(config, files, diagnostics);
     check_roles(&checker);
+    check_vault(&checker);
     check_client(&checker);
 }

@@ -61,9 +61,10 @@ static const struct field agent_fields[] = {
     {"Server", "server", &type_server_role_config, AT(server), .flags = FIELD_BLOCK},
     {"Client", "client", &type_node_config, AT(client), .flags = FIELD_BLOCK},
     {"Catalog", "catalog", &type_catalog_config, AT(catalog), .flags = FIELD_BLOCK},
-    /* These two can hold credentials, so /v1/agent/self leaves them out. */
+    /* These can hold credentials, so /v1/agent/self leaves them out. */
     {"Plugins", NULL, &type_plugins_config, AT(plugins), .flags = FIELD_INTERNAL},
     {"Consul", "consul", POINTER_TO(&type_consul_config), AT(consul), .flags = FIELD_BLOCK | FIELD_INTERNAL},
+    {"Vault", "vault", &type_vault_config, AT(vault), .flags = FIELD_BLOCK | FIELD_INTERNAL},
     {"DevMode", NULL, &type_bool, AT(dev_mode)},
     {0},
 };

@@ -189,7 +189,6 @@ static const struct hcl_special agent_specials[] = {
     {"plugin", .block = decode_plugin, .label_count = 1},
     {"audit", .block = refuse_protection},
     {"sentinel", .block = refuse_block},
-    {"vault", .block = refuse_protection},
     {0},
 };
 

@@ -7,6 +7,7 @@
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
+#include "api/cluster/vault_routes.h"
 #include "api/forwarding.h"
 #include "api/guard.h"
 #include "api/nomad/snapshots.h"
@@ -79,6 +80,7 @@ static int open_server(struct agent_parts *parts, struct error *err)
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_identity_routes, &parts->identity_routes);
     if (parts->config->acl.enabled)
         cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
+    parts->vault_issuer = vault_issuer_mount(parts->rpc, parts->server, parts->store, parts->vault);
     parts->disk_relay = (struct disk_relay){parts->server, &parts->tunnels};
     cluster_api_mount_routes(parts->rpc, parts->server, disk_relay_routes, &parts->disk_relay);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
@@ -142,6 +144,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .servers = parts->servers,
         .consul = parts->consul,
         .consul_config = config->consul,
+        .vault = parts->vault,
         .catalog = catalog_part_client(parts->catalog),
         .catalog_address = parts->catalog_address,
         .own_services = &parts->own_services,
@@ -215,6 +218,8 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
     parts->consul = consul_client_new(config->consul, err);
     if (!parts->consul)
         return error_wrap(err, "consul");
+    if (config->vault.enabled && !(parts->vault = vault_client_new(&config->vault, err)))
+        return error_wrap(err, "vault");
     /* This turns the loop, so it comes before any listener that has no routes yet. */
     choose_registry(config, parts->consul);
 
@@ -255,6 +260,8 @@ void agent_parts_close(struct agent_parts *parts)
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);
+    vault_issuer_free(parts->vault_issuer);
+    vault_client_free(parts->vault);
     service_sync_free(parts->service_sync);
     server_part_close(parts);
     tls_part_close(&parts->tls);

@@ -40,6 +40,8 @@ struct agent_parts {
     struct catalog_part *catalog;
     char *catalog_address;
     struct http_client *consul;
+    struct vault_client *vault;
+    struct vault_issuer *vault_issuer;
     struct server_link *servers;
     struct node_runtime *node;
     struct registration_list own_services;

@@ -31,8 +31,7 @@ static const struct feature {
     {"upstreams that are prepared queries", NOT_PLANNED, &type_upstream, "DestinationType", "!service"},
     {"upstreams on a unix socket", NOT_PLANNED, &type_upstream, "LocalBindSocketPath"},
     {"multiregion jobs", NOT_PLANNED, &type_job, "Multiregion"},
-
-    {"Vault", NOT_YET, &type_task, "Vault"},
+    {"several Vault clusters", NOT_PLANNED, &type_vault, "Cluster", "!default"},
 
     {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
 };

@@ -98,9 +98,6 @@ static void validate_stopping(const struct validator *v, const struct task *task
 static void validate_template_text(const struct validator *v, const struct task_template *template)
 {
     static const char *const unsupported[][2] = {
-        {"secret", "Vault yet"},
-        {"secrets", "Vault yet"},
-        {"pkiCert", "Vault yet"},
         {"plugin", "the template function plugin"},
         {"writeToFile", "the template function writeToFile"},
     };
@@ -178,6 +175,22 @@ static void validate_files(const struct validator *v, const struct task *task)
         require_inside_allocation(v, &task->dispatch_payload->file, "the payload's file");
 }
 
+static void validate_vault(const struct validator *v, const struct vault *vault)
+{
+    if (strlist_has(&vault->policies, "root"))
+        validator_refuse(v, &vault->policies, "a task cannot have Vault's \"root\" policy");
+    vec_each (policy, &vault->policies) /* Vault may read a list of blanks as "all of the server's". */
+        if (!text_or_empty(*policy)[strspn(text_or_empty(*policy), " \t\r\n")])
+            validator_refuse(v, &vault->policies, "a Vault policy's name cannot be blank");
+    if (vault->change_mode == CHANGE_SCRIPT)
+        validator_refuse(v, &vault->change_mode,
+                         "vault's change_mode is \"restart\", \"signal\" or \"noop\"");
+    if (vault->change_mode == CHANGE_SIGNAL) {
+        require_text(v, &vault->change_signal, "change_signal");
+        require_signal(v, &vault->change_signal);
+    }
+}
+
 static void validate_mount(const struct validator *v, const struct volume_mount *mount)
 {
     require_text(v, &mount->destination, "a volume_mount's destination");
@@ -225,6 +238,8 @@ void validate_task(const struct validator *v)
         validate_restart(v, task->restart);
     validate_stopping(v, task);
     validate_files(v, task);
+    if (task->vault)
+        validate_vault(v, task->vault);
     vec_each (mount, &task->volume_mounts)
         validate_mount(v, mount);
     validate_kind(v, task);

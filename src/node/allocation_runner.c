@@ -7,6 +7,7 @@
 #include "node/directories.h"
 #include "node/task_events.h"
 #include "node/task_steps.h"
+#include "node/vault/token_step.h"
 
 /* Until a start is due nothing depends on the record, and an early sync would only delay that one's. */
 #define FIRST_SAVE_PATIENCE (100 * MILLISECOND)
@@ -181,9 +182,12 @@ static void step_machine(struct allocation_runner *runner, const struct life_eve
 
     vec_each (effect, &effects)
         carry_out(runner, effect);
-    vec_each (task, &runner->tasks)
-        if (task_runner_machine(task)->phase == PHASE_DEAD)
-            task_runner_clear(task);
+    vec_each (task, &runner->tasks) {
+        if (task_runner_machine(task)->phase != PHASE_DEAD)
+            continue;
+        task_runner_clear(task);
+        task_vault_revoke(task);
+    }
 }
 
 static void notice_restored(struct allocation_runner *runner)

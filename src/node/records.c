@@ -32,6 +32,7 @@ static const struct field preparation_fields[] = {
     {"ArtifactsFetched", NULL, &type_uint, AT(artifacts_fetched)},
     {"Templates", NULL, LIST_OF(&type_template_mark), AT(templates)},
     {"Token", NULL, &type_string, AT(token)},
+    {"VaultToken", NULL, &type_string, AT(vault_token)},
     {0},
 };
 #undef AT

@@ -26,6 +26,7 @@ struct task_preparation {
     uint64_t artifacts_fetched;
     VEC(struct template_mark) templates;
     char *token; /* Of its `identity` block. */
+    char *vault_token;
 };
 
 struct allocation_record {

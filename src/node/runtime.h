@@ -14,6 +14,7 @@ struct node_runtime;
 struct plugins_config;
 struct registration_list;
 struct server_link;
+struct vault_client;
 
 /* Everything here is borrowed, and outlives the runtime. */
 struct node_options {
@@ -29,6 +30,7 @@ struct node_options {
     struct server_link *servers;
     struct http_client *consul; /* From consul_client_new. Not called unless the servers choose Consul. */
     const struct consul_config *consul_config;
+    struct vault_client *vault; /* NULL unless it is enabled. */
     /* The built-in catalog, in any mode: Consul's API, and Nomad's /v1/services and /v1/service. */
     struct http_client *catalog;
     const char *catalog_address; /* Its public HTTP port, for Connect native tasks; or NULL. */

@@ -5,6 +5,7 @@
 #include "node/task_events.h"
 #include "node/task_request.h"
 #include "node/task_steps.h"
+#include "node/vault/token_step.h"
 
 enum {
     EVENT_MESSAGE_MAX = 2048
@@ -58,7 +59,7 @@ struct task_env task_runner_env(const struct task_runner *task, bool on_host)
     AUTO(free_text) char *shared = text_format("%s/alloc", is_isolated ? "" : runner->directory);
     AUTO(free_text) char *local = text_format("%s/local", root);
     AUTO(free_text) char *secrets = text_format("%s/secrets", root);
-    return task_env_build(&(struct task_env_input){
+    struct task_env env = task_env_build(&(struct task_env_input){
         .allocation = runner->state->allocation,
         .node = runner->node->self,
         .task = spec,
@@ -69,6 +70,8 @@ struct task_env task_runner_env(const struct task_runner *task, bool on_host)
         .token = token_for_env(task),
         .extra_variables = &task->variables,
     });
+    task_vault_add_variables(task, &env.variables);
+    return env;
 }
 
 struct task_event *task_runner_event(struct task_runner *task, const char *type, const char *format, ...)
@@ -205,6 +208,7 @@ void task_runner_carry_out(struct task_runner *task, const struct effect *effect
         return;
     case EFFECT_ABANDON:
         task_steps_close(task);
+        task_vault_revoke(task);
         return;
     case EFFECT_START:
         start_once_saved(task);

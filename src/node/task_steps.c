@@ -3,6 +3,7 @@
 #include "node/allocation_runner.h"
 #include "node/directories.h"
 #include "node/task_events.h"
+#include "node/vault/token_step.h"
 
 /* ---- The first step: the task's directory ---- */
 
@@ -33,7 +34,8 @@ static void prepare_directory(void *state)
         task_event_with(step->task, "Task Setup", "message", "Building Task Directory");
     /* Thousands of mounts slow the whole machine, so only tasks that are handed secrets get one. */
     step->job = directories_make_task(step->task->allocation->directory, spec->name,
-                                      spec->templates.len > 0 || spec->identity, on_directory_made, step);
+                                      spec->templates.len > 0 || spec->identity || spec->vault,
+                                      on_directory_made, step);
 }
 
 static void close_directory(void *state)
@@ -48,7 +50,7 @@ static const struct task_step directory_step = {open_directory, prepare_director
 /* ---- All of them, in order ---- */
 
 static const struct task_step *const all_steps[] = {
-    &directory_step, &payload_step, &identity_step, &artifact_step, &template_step,
+    &directory_step, &payload_step, &identity_step, &vault_step, &artifact_step, &template_step,
 };
 
 struct task_steps {

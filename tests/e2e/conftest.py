@@ -7,7 +7,7 @@ import shutil
 import pytest
 from _pytest.runner import runtestprotocol
 
-from harness import ROOT, App, Consul, ConsulProxy, Docker, Muster, Nomad, Registry, Unavailable
+from harness import ROOT, App, Consul, ConsulProxy, Docker, Muster, Nomad, Registry, Unavailable, Vault
 from harness.host import HostError, require_root, run_on_host
 from harness.paths import LOGS, SANITIZER_REPORTS, scratch
 
@@ -48,6 +48,11 @@ def proxy(consul):
 def registry(request):
     """Runs the test against each registry: muster.start(registry.config)."""
     return Registry(request.getfixturevalue("proxy") if request.param == "consul" else None)
+
+
+@pytest.fixture
+def vault():
+    return Vault()
 
 
 @pytest.fixture

@@ -125,11 +125,6 @@ static const struct datum *run_uuid(struct render *r, UNUSED struct args args)
 }
 
 /* These have rows so that a template which names them parses, and is refused by name. */
-static const struct datum *run_vault(struct render *r, UNUSED struct args args)
-{
-    return render_fail(r, "muster does not support Vault yet");
-}
-
 static const struct datum *run_as_root(struct render *r, UNUSED struct args args)
 {
     return render_fail(r, "muster does not support it, since it would act on the host as root");
@@ -142,9 +137,6 @@ const struct template_function template_host_functions[] = {
     {"file", "s", run_file},
     {"executeTemplate", "s?a", run_execute_template, .flags = FUNCTION_IS_QUICK},
     {"sockaddr", "ss*", run_sockaddr},
-    {"secret", "a*", run_vault},
-    {"secrets", "a*", run_vault},
-    {"pkiCert", "a*", run_vault},
     {"plugin", "a*", run_as_root},
     {"writeToFile", "a*", run_as_root},
     {"sprig_env", "s", run_env},

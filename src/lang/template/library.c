@@ -4,9 +4,19 @@
 #include <string.h>
 
 static const struct template_function *const for_tasks[] = {
-    template_builtins,       template_host_functions,     template_consul_functions, template_nomad_functions,
-    template_text_functions, template_encoding_functions, template_number_functions, template_list_functions,
-    template_map_functions,  template_pattern_functions,  template_time_functions,   NULL,
+    template_builtins,
+    template_host_functions,
+    template_consul_functions,
+    template_nomad_functions,
+    template_text_functions,
+    template_encoding_functions,
+    template_number_functions,
+    template_list_functions,
+    template_map_functions,
+    template_pattern_functions,
+    template_time_functions,
+    template_vault_functions,
+    NULL,
 };
 
 static const struct template_function *const for_addresses[] = {template_builtins, template_address_functions,

@@ -7,7 +7,8 @@
 extern const struct template_function template_builtins[], template_text_functions[],
     template_pattern_functions[], template_encoding_functions[], template_number_functions[],
     template_list_functions[], template_map_functions[], template_time_functions[], template_host_functions[],
-    template_consul_functions[], template_nomad_functions[], template_address_functions[];
+    template_consul_functions[], template_nomad_functions[], template_vault_functions[],
+    template_address_functions[];
 
 /* Both give NULL when there is none. */
 const struct template_function *library_find(enum template_dialect dialect, const char *name);

@@ -41,11 +41,13 @@ DEFINE_CLEANUP(free_template, struct template, template_free)
 bool template_mentions(const struct template *template, const char *function);
 
 enum query_source {
-    QUERY_CONSUL,    /* `subject` is a path and query of Consul's HTTP API. */
-    QUERY_SERVICES,  /* The same of Nomad's, under /v1/service, without a namespace. */
-    QUERY_VARIABLE,  /* A path. Answered as /v1/var/:path is. */
-    QUERY_VARIABLES, /* A prefix. Answered as /v1/vars is. */
-    QUERY_FILE,      /* A path. Answered with the file's bytes. */
+    QUERY_CONSUL,      /* `subject` is a path and query of Consul's HTTP API. */
+    QUERY_SERVICES,    /* The same of Nomad's, under /v1/service, without a namespace. */
+    QUERY_VARIABLE,    /* A path. Answered as /v1/var/:path is. */
+    QUERY_VARIABLES,   /* A prefix. Answered as /v1/vars is. */
+    QUERY_FILE,        /* A path. Answered with the file's bytes. */
+    QUERY_SECRET,      /* A path in Vault to read; or to write, if a newline and a JSON object follow. */
+    QUERY_SECRET_LIST, /* A path in Vault to list. */
 };
 
 struct template_query {

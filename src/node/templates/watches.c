@@ -7,6 +7,7 @@
 #include "node/allocation_runner.h"
 #include "node/registry/services.h"
 #include "node/task_files.h"
+#include "node/vault/secret.h"
 
 #include <inttypes.h>
 
@@ -38,6 +39,7 @@ struct watch {
     struct http_call *http_call;
     struct server_call *server_call;
     struct task_file_job *read;
+    struct secret *secret; /* It keeps its own time. */
     bool is_held_by_consul, is_crowded_out;
 
     enum answer_status status;
@@ -218,6 +220,31 @@ static void ask(struct timer *timer)
         ask_over_http(watch);
 }
 
+/* ---- Vault ---- */
+
+static bool asks_vault(const struct watch *watch)
+{
+    return watch->source == QUERY_SECRET || watch->source == QUERY_SECRET_LIST;
+}
+
+static void on_secret(void *context, struct buf *answer, const char *problem)
+{
+    struct watch *watch = context;
+    if (answer) {
+        take_body(watch, ANSWER_FOUND, answer, NANOS_NEVER);
+    } else if (watch->status == ANSWER_PENDING && !text_equal(watch->problem, problem)) {
+        text_set(&watch->problem, problem);
+        announce(watch);
+    }
+}
+
+void subscriptions_read_secrets_again(const struct task_runner *task)
+{
+    dict_each (watch, &task->allocation->node->watches, struct watch)
+        if (watch->secret)
+            secret_token_changed(watch->secret, task);
+}
+
 /* ---- Sharing ---- */
 
 static void watch_free(struct watch *watch)
@@ -227,6 +254,7 @@ static void watch_free(struct watch *watch)
     http_call_cancel(watch->http_call);
     server_call_cancel(watch->server_call);
     task_file_cancel(watch->read);
+    secret_stop(watch->secret);
     type_clear(&type_variables_query, &watch->variables_query);
     type_clear(&type_job_variables, &watch->variables);
     task_path_clear(&watch->path);
@@ -246,6 +274,12 @@ static int describe(struct watch *watch, struct task_runner *task, const struct 
         if (task_path_resolve(task, query->subject, PATH_TO_READ, &watch->path, err) < 0)
             return -1;
         watch->key = text_format("file %s/%s", text_or_empty(watch->path.branch), watch->path.rest);
+    } else if (asks_vault(watch)) {
+        if (!task_runner_task(task)->vault)
+            return error_set(err, "the task has no vault block");
+        /* Only one task's templates share it, so that a certificate and its key belong together. */
+        watch->key =
+            text_format("vault %d %s %zu %s", query->source, allocation->id, task->index, query->subject);
     } else if (watch->source == QUERY_VARIABLES) {
         watch->variables_query = (struct variables_query){
             text_dup(allocation->namespace), text_dup(allocation->job_id), text_dup(allocation->task_group),
@@ -276,7 +310,12 @@ static struct watch *find_or_start(struct task_runner *task, const struct templa
         return existing;
     }
     dict_put(&watch->node->watches, watch->key, watch);
-    ask(&watch->timer);
+    if (!asks_vault(watch))
+        ask(&watch->timer);
+    else if (watch->node->options.vault)
+        watch->secret = secret_start(task, query, on_secret, watch);
+    else /* It was started before that was taken away, and keeps its files. */
+        watch->problem = text_dup("this node has no vault { enabled = true }");
     return watch;
 }
 

@@ -12,6 +12,8 @@ struct subscription;
 struct subscription *subscription_new(struct task_runner *task, const struct template_query *query,
                                       void (*changed)(void *context), void *context, struct error *err);
 void subscription_free(struct subscription *subscription);
+/* The task has a new Vault token. */
+void subscriptions_read_secrets_again(const struct task_runner *task);
 
 /* Valid until the next turn of the loop, or the next call for this subscription. */
 struct template_answer subscription_answer(struct subscription *subscription);

@@ -11,6 +11,7 @@ from .paths import BUILD, ROOT, Unavailable, find_program, shared
 from .process import Process
 from .proxy import ConsulProxy, Exchange
 from .traefik import Load, Traefik
+from .vault import Vault
 from .waiting import stays, wait_for
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Response",
     "Traefik",
     "Unavailable",
+    "Vault",
     "Watcher",
     "find_program",
     "shared",

@@ -73,7 +73,8 @@ TEST(errors_name_their_place_and_cause)
          "column 4: sockaddr: line 1, column 23: attr: an address"},
         {"{{ key \"../agent/self\" }}", "cannot hold \"..\""},
         {"{{ service \"web|well\" }}", "a filter lists"},
-        {"{{ secret \"a\" }}", "does not support Vault"},
+        {"{{ secret \"/\" }}", "needs a path"},
+        {"{{ pkiCert \"a\" \"b\" }}", "argument 2 is not of the form"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
         assert_contains(outcome(cases[i][0]), cases[i][1]);

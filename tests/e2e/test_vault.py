@@ -1,0 +1,216 @@
+"""Tokens and secrets from a real Vault."""
+
+import base64
+import json
+import ssl
+
+from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, job, shell, task
+from harness import Muster, Vault, stays, wait_for
+from harness.vault import ROOT_TOKEN
+from test_templates import AT_ONCE, messages, rendered, template, wait_for_message, wait_for_text
+
+TOKEN_FILE = "app/secrets/vault_token"
+SCRIPT = 'trap "echo hup" HUP; echo "$VAULT_TOKEN" > local/env; while :; do sleep 0.2; done'
+
+
+def user(*templates, name="app", **settings):
+    return task(name, shell(SCRIPT), block("vault", **settings), *templates)
+
+
+def run(agent, *tasks, name="job", status="running"):
+    agent.run(job(NO_RESCHEDULE, *tasks, name=name))
+    return agent.wait_for_allocations(name, 1, status)[0]
+
+
+def starts(agent, allocation):
+    return event_types(agent, allocation, "app").count("Started")
+
+
+def signing_keys(agent):
+    """As PEM, since this Vault cannot read a JWKS."""
+    p256_point = bytes.fromhex("3059301306072a8648ce3d020106082a8648ce3d03010703420004")
+    pems = []
+    for key in agent.api.get("/.well-known/jwks.json")["keys"]:
+        der = p256_point + b"".join(base64.urlsafe_b64decode(key[axis] + "=") for axis in "xy")
+        pems.append(f"-----BEGIN PUBLIC KEY-----\n{base64.encodebytes(der).decode()}-----END PUBLIC KEY-----")
+    return pems
+
+
+def test_a_task_reads_kv_and_pki_secrets_and_follows_a_rotation(muster, vault):
+    vault.api.post("/v1/sys/mounts/old", {"type": "kv"})
+    vault.api.post("/v1/sys/mounts/pki", {"type": "pki"})
+    vault.api.post(
+        "/v1/pki/root/generate/internal",
+        {"common_name": "ca", "ttl": "24h", "key_type": "ec", "key_bits": 256},
+    )
+    vault.api.post("/v1/pki/roles/web", {"allow_any_name": True, "key_type": "ec", "key_bits": 256})
+    vault.api.put("/v1/old/db", {"password": "one", "port": 12345678})
+    wait_for(lambda: vault.api.put("/v1/secret/data/app/db", {"data": {"password": "two"}}), "KV 2")
+    vault.allow("app", "old/*", "secret/*", "pki/issue/web")
+    vault.allow("other", "nothing")
+    muster.start(AT_ONCE, vault.config(default_lease_duration="1s"), env={"VAULT_TOKEN": ROOT_TOKEN})
+
+    old = '{{ with secret "old/db" }}{{ .Data.password }} {{ .Data.port }}{{ end }}'
+    new = '{{ (secret "secret/data/app/db").Data.data.password }} '
+    new += '{{ (secret "secret/app/db").Data.data.password }}'
+    lists = '{{ secrets "old" }} {{ secrets "secret/app/" }} {{ secrets "old/none" }}'
+    issue = '{{ with pkiCert "pki/issue/web" "common_name=web" "ttl=%s" }}{{ %s }}{{ end }}'
+    allocation = run(
+        muster,
+        user(
+            template(f"{old} {new} {lists}", change_mode="noop"),
+            template(issue % ("1h", ".Cert"), destination="secrets/cert"),
+            template(issue % ("1h", ".Data.Key"), destination="secrets/key"),
+            template(issue % ("4s", ".Cert"), destination="secrets/brief", change_mode="noop"),
+            policies=["app"],
+        ),
+        user(template(old), name="other", policies=["other"]),
+    )
+    muster.wait_for_event(allocation, "app", "Started")
+    assert rendered(muster, allocation) == "one 12345678 two two [db] [db] []"
+    certificate, brief = (rendered(muster, allocation, f"app/secrets/{name}") for name in ("cert", "brief"))
+    secrets = directory_of(muster, allocation) / "app/secrets"
+    ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(secrets / "cert", secrets / "key")
+    token = rendered(muster, allocation, TOKEN_FILE)
+    wait_for_text(muster, allocation, f"{token}\n", "app/local/env")
+    assert vault.api_as(token).get("/v1/auth/token/lookup-self")["data"]["policies"] == ["app", "default"]
+
+    # Its neighbour asks for the same secret, with a token of its own.
+    wait_for_message(muster, allocation, "Template", "vault.read(old/db) (Vault: status 403", "other")
+    assert not (directory_of(muster, allocation) / "other/local/out").exists()
+
+    muster.restart()
+    vault.api.put("/v1/old/db", {"password": "three", "port": 1})
+    vault.api.put("/v1/secret/data/app/db", {"data": {"password": "four"}})
+    wait_for_text(muster, allocation, "three 1 four four [db] [db] []")
+    wait_for(lambda: rendered(muster, allocation, "app/secrets/brief") != brief, "a new certificate")
+    assert rendered(muster, allocation, "app/secrets/cert") == certificate
+    assert rendered(muster, allocation, TOKEN_FILE) == token
+    assert starts(muster, allocation) == 1
+
+    paths = ["agent/self", "job/job", f"allocation/{allocation['ID']}", f"node/{allocation['NodeID']}"]
+    shown = muster.log + json.dumps([muster.api.get(f"/v1/{path}") for path in paths])
+    assert token not in shown and ROOT_TOKEN not in shown
+    assert muster.api.request("GET", f"/v1/client/fs/cat/{allocation['ID']}?path={TOKEN_FILE}").status >= 400
+
+    shouted = run(muster, user(policies=["ROOT"]), name="shouted", status="failed")
+    assert '"root" policy' in messages(muster, shouted, "Setup Failure")[0]
+
+    muster.stop_job("job")
+    wait_for(lambda: not vault.accepts(token), "the token to be revoked")
+
+
+def test_tokens_come_from_a_role_and_are_renewed_and_replaced(muster, vault):
+    vault.allow("server", "auth/token/create/tasks")
+    vault.api.post("/v1/auth/token/roles/tasks", {"allowed_policies": "app", "period": "6s", "orphan": True})
+    own = vault.api.post("/v1/auth/token/create", {"policies": ["server"], "period": "8s"})["auth"][
+        "client_token"
+    ]
+    muster.start(vault.config(create_from_role="tasks"), env={"VAULT_TOKEN": own})
+    allocation = run(muster, user(policies=["app"]))
+    signalled = run(muster, user(policies=["app"], change_mode="signal", env=False), name="signalled")
+    token = rendered(muster, allocation, TOKEN_FILE)
+    stays(lambda: vault.accepts(token) and vault.accepts(own), 9, "both tokens")
+
+    for each in (allocation, signalled):
+        vault.api.post("/v1/auth/token/revoke", {"token": rendered(muster, each, TOKEN_FILE)})
+    wait_for(lambda: starts(muster, allocation) == 2, "a restart")
+    second = rendered(muster, allocation, TOKEN_FILE)
+    assert vault.accepts(second)
+    wait_for_text(muster, allocation, f"{second}\n", "app/local/env")
+    wait_for(lambda: "hup" in muster.task_log(signalled, "app"), "the signal")
+    assert rendered(muster, signalled, "app/local/env") == "\n"
+    assert starts(muster, signalled) == 1
+
+    refused = run(muster, user(policies=["server"]), name="refused", status="failed")
+    assert "must be subset" in messages(muster, refused, "Setup Failure")[0]
+
+
+def test_a_sealed_or_absent_vault_kills_no_task(muster, vault):
+    vault.api.post("/v1/sys/mounts/old", {"type": "kv"})
+    vault.api.put("/v1/old/db", {"password": "one", "ttl": "1s"})
+    vault.allow("app", "old/*")
+    muster.start(AT_ONCE, vault.config(token=ROOT_TOKEN))
+    reader = user(template('{{ (secret "old/db").Data.password }}'), policies=["app"])
+    allocation = run(muster, reader)
+
+    vault.seal()
+    wait_for_message(muster, allocation, "Vault", "Vault is sealed")
+    waiting = run(muster, reader, name="waiting", status="pending")
+    wait_for_message(muster, waiting, "Vault", "cannot get a token, and will keep trying: status 503")
+    vault.unseal()
+    muster.wait_for_event(waiting, "app", "Started")
+
+    vault.process.kill()
+    muster.restart()
+    wait_for_message(muster, allocation, "Vault", "cannot renew the token")
+    assert starts(muster, allocation) == 1
+    muster.cli("alloc", "restart", allocation["ID"])
+    wait_for(lambda: starts(muster, allocation) == 2, "a restart that does not wait for Vault")
+    assert rendered(muster, allocation) == "one"
+
+
+def test_a_lease_is_renewed_and_ends_with_its_task(muster):
+    vault = Vault(leased=True)
+    vault.api.put("/v1/secret/db", {"password": "one", "ttl": "6s"})
+    vault.allow("app", "secret/*")
+    muster.start(AT_ONCE, vault.config(token=ROOT_TOKEN))
+    allocation = run(muster, user(template('{{ (secret "secret/db").LeaseID }}'), policies=["app"]))
+
+    def lease():
+        reply = vault.api.request("PUT", "/v1/sys/leases/lookup", {"lease_id": first})
+        return reply.json()["data"] if reply.status == 200 else None
+
+    first = rendered(muster, allocation)
+    muster.restart()
+    stays(lease, 8, "the lease")
+    assert rendered(muster, allocation) == first
+
+    vault.api.put("/v1/sys/leases/revoke", {"lease_id": first})
+    wait_for(lambda: starts(muster, allocation) == 2, "a restart with a new secret")
+    assert rendered(muster, allocation) != first
+    first = rendered(muster, allocation)
+    assert lease()
+    muster.stop_job("job")
+    wait_for(lambda: not lease(), "the lease to end")
+
+
+def test_a_task_without_policies_logs_in_with_its_identity(muster, vault):
+    muster.start(vault.config())
+    vault.api.post("/v1/sys/auth/jwt-nomad", {"type": "jwt"})
+    keys = {"jwt_validation_pubkeys": signing_keys(muster), "jwt_supported_algs": ["ES256"]}
+    vault.api.post("/v1/auth/jwt-nomad/config", keys | {"default_role": "web"})
+    role = {
+        "role_type": "jwt",
+        "bound_audiences": "vault.io",
+        "user_claim": "nomad_job_id",
+        "policies": "web",
+    }
+    vault.api.post("/v1/auth/jwt-nomad/role/web", role | {"bound_claims": {"nomad_job_id": "web"}})
+
+    allocation = run(muster, user(), name="web")
+    token = rendered(muster, allocation, TOKEN_FILE)
+    assert vault.api_as(token).get("/v1/auth/token/lookup-self")["data"]["policies"] == ["default", "web"]
+
+    stranger = run(muster, user(role="web"), name="stranger", status="pending")
+    wait_for_message(muster, stranger, "Vault", "nomad_job_id")
+    muster.stop_job("web")
+    wait_for(lambda: not vault.accepts(token), "the token to be revoked")
+
+
+def test_what_cannot_work_is_refused_in_words(muster):
+    strict = Muster("strict", 4746).start(Vault.config(allow_unauthenticated=False), wait=False)
+    assert strict.process.wait() == 1
+    assert "vault.allow_unauthenticated" in strict.log
+
+    muster.start()
+    for policy, reason in (("root", '"root" policy'), (" ", "cannot be blank")):
+        assert (
+            reason in muster.cli("job", "run", muster.write(job(user(policies=[policy]))), check=False).stderr
+        )
+    allocation = run(muster, user(policies=["app"]), status="failed")
+    assert "no vault { enabled = true }" in messages(muster, allocation, "Setup Failure")[0]
+    blockless = run(
+        muster, task("app", shell(SCRIPT), template('{{ secret "a" }}')), name="b", status="failed"
+    )
+    assert "no vault block" in messages(muster, blockless, "Killing")[0]
