@@ -28,7 +28,6 @@ static const char *const server_ignored[] = {
     "csi_plugin_gc_threshold",
     "csi_volume_claim_gc_interval",
     "csi_volume_claim_gc_threshold",
-    "default_scheduler_config",
     "enable_event_broker",
     "enabled_schedulers",
     "encrypt",

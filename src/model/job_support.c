@@ -33,7 +33,7 @@ static const struct feature {
     {"multiregion jobs", NOT_PLANNED, &type_job, "Multiregion"},
     {"several Vault clusters", NOT_PLANNED, &type_vault, "Cluster", "!default"},
 
-    {"a scaling policy", NO_EFFECT, &type_scaling_policy, "Policy"},
+    {"a task's scaling block", NO_EFFECT, &type_task, "ScalingPolicies"},
 };
 
 static const char *const drivers[] = {"docker", "raw_exec", "exec", CONNECT_PROXY_DRIVER};

@@ -26,6 +26,8 @@ static const struct field namespace_fields[] = {
     {"Description", "description", &type_string, AT(description)},
     {"Quota", "quota", &type_string, AT(quota)},
     {"Capabilities", "capabilities", POINTER_TO(&type_capabilities), AT(capabilities), .flags = FIELD_BLOCK},
+    {"NodePoolConfiguration", "node_pool_config", &type_value, AT(node_pool_configuration),
+     .flags = FIELD_BLOCK},
     {"Meta", "meta", &type_strmap, AT(meta), .flags = FIELD_NULL_IF_EMPTY},
     RECORD_FIELDS,
     {0},
@@ -46,6 +48,8 @@ int namespace_check(const struct namespace *namespace, struct error *err)
                              DESCRIPTION_MAX_BYTES);
     if (!text_is_empty(namespace->quota))
         return error_of_kind(err, ERROR_INVALID, "muster does not support quotas");
+    if (namespace->node_pool_configuration.kind != VALUE_NULL)
+        return error_of_kind(err, ERROR_INVALID, "muster does not support a namespace's node_pool_config");
     return 0;
 }
 

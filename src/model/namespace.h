@@ -13,6 +13,7 @@ struct namespace
     struct namespace_capabilities {
         struct strlist enabled_drivers, disabled_drivers;
     } * capabilities;
+    struct value node_pool_configuration; /* Nomad Enterprise's, and refused. */
     struct strmap meta;
 };
 

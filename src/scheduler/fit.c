@@ -196,7 +196,8 @@ static bool assign_tasks(struct fitting *fitting)
         const struct resources *wanted = task->resources;
         struct allocated_task *given = map_put(&fitting->resources->tasks, task->name);
         given->cpu.shares = wanted->cpu + shares_of_cores(fitting->request->node, wanted->cores);
-        given->memory = (struct allocated_memory){wanted->memory_mb, wanted->memory_max_mb};
+        given->memory = (struct allocated_memory){
+            wanted->memory_mb, fitting->request->oversubscribes_memory ? wanted->memory_max_mb : 0};
         if (!assign_cores(fitting, wanted->cores, &given->cpu.cores)) {
             buf_add_text(fitting->exhausted, "cores");
             return false;

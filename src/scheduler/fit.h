@@ -21,6 +21,7 @@ struct fit_request {
     const struct usage *usage;
     const struct allocation *replaced; /* Told to stop in this same step, or NULL. */
     struct random *random;
+    bool oversubscribes_memory; /* Otherwise memory_max is ignored. */
 };
 
 /* Fills the allocation's resources, and its waits_for with the leavers whose room it takes. The group's

@@ -45,6 +45,25 @@ static struct job_summary *summary_for(const struct state *state, const struct j
     return summary;
 }
 
+/* A group's policy keeps its ID from version to version, since an autoscaler watches it by that. */
+static void identify_scaling_policies(struct transaction *tx, struct job *job, const struct job *before)
+{
+    vec_each (group, &job->groups) {
+        struct scaling_policy *policy = group->scaling;
+        if (!policy)
+            continue;
+        const struct task_group *old_group = before ? job_find_group(before, group->name) : NULL;
+        const struct scaling_policy *old = old_group ? old_group->scaling : NULL;
+        if (old && text_is_empty(old->id))
+            old = NULL;
+        text_set(&policy->id, old ? old->id : random_uuid(tx->random).text);
+        strmap_set(&policy->target, "Job", job->id); /* A child's is a copy of its parent's. */
+        policy->create_index = old ? old->create_index : tx->batch.index;
+        policy->modify_index =
+            old && type_equal(&type_scaling_policy, old, policy) ? old->modify_index : tx->batch.index;
+    }
+}
+
 /* Makes `job`, which it takes, the current version. At most once in a batch, whose index then names it. */
 static void add_version(struct transaction *tx, struct job *job)
 {
@@ -56,6 +75,7 @@ static void add_version(struct transaction *tx, struct job *job)
     job->submit_time = tx->now;
     job->stable = false;
     job->status = JOB_PENDING;
+    identify_scaling_policies(tx, job, current ? current->job : NULL);
     batch_put(&tx->batch, &job_versions_table, job);
 
     struct listing *listing = current ? record_edit(current) : record_new(&type_listing);

@@ -42,6 +42,7 @@ struct placer {
     struct site *site;
     const struct job *job;
     const struct task_group *group;
+    const struct scheduler_config *config;
     struct group_needs needs;
     struct matcher matcher;
     VEC(const struct affinity *) affinities;
@@ -92,6 +93,7 @@ struct placer *placer_new(struct site *site, const struct job *job, const struct
     *placer = (struct placer){.site = site,
                               .job = job,
                               .group = group,
+                              .config = state_scheduler_config(site->state),
                               .needs = group_needs(group),
                               .neighbours = {TALLY_BY_NODE, group->name}};
     add_distinct_rules(placer, &job->constraints, NULL);
@@ -295,8 +297,9 @@ static bool consider(struct placer *placer, const struct placement_request *requ
         return refuse(placer, candidate, reason, true);
 
     int64_t neighbours = tally_count(&placer->neighbours, node);
+    double fullness = packing_score(used, capacity);
     struct node_scores scores = {
-        .binpack = packing_score(used, capacity),
+        .binpack = placer->config->algorithm == ALGORITHM_SPREAD ? 1 - fullness : fullness,
         .job_anti_affinity =
             neighbours > 0 ? -(double)(neighbours + 1) / (double)MAX(placer->group->count, neighbours + 1)
                            : 0,
@@ -389,6 +392,7 @@ bool placer_place(struct placer *placer, const struct placement_request *request
             .usage = ledger_usage(&placer->site->ledger, node->id),
             .replaced = request->previous_is_stopping ? request->previous : NULL,
             .random = placer->site->random,
+            .oversubscribes_memory = placer->config->oversubscribes_memory,
         };
         AUTO(buf_clear) struct buf exhausted = {0};
         if (fit_assign(&fit, allocation, &exhausted)) {

@@ -32,6 +32,8 @@ static const struct field settings_fields[] = {
     DURATION("BatchEvalGCThreshold", "batch_eval_gc_threshold", batch_eval_gc_threshold, "24h"),
     DURATION("DeploymentGCThreshold", "deployment_gc_threshold", deployment_gc_threshold, "1h"),
     DURATION("NodeGCThreshold", "node_gc_threshold", node_gc_threshold, "24h"),
+    {"DefaultSchedulerConfig", "default_scheduler_config", &type_scheduler_config,
+     AT(default_scheduler_config), .flags = FIELD_BLOCK},
     {0},
 };
 #undef DURATION
@@ -199,11 +201,25 @@ static void repair_jobs(struct server *server)
     }
 }
 
+static void put_first_scheduler_config(const struct server *server, struct transaction *tx)
+{
+    if (state_get(tx->state, &scheduler_config_table, SCHEDULER_CONFIG_KEY))
+        return;
+    struct scheduler_config config = server->settings.default_scheduler_config;
+    if (scheduler_config_asks_preemption(&config))
+        log_warn("server", "default_scheduler_config: " NO_PREEMPTION);
+    if (config.pauses_evaluations)
+        log_warn("server", "default_scheduler_config: pause_eval_broker has no effect");
+    config.pauses_evaluations = false;
+    batch_put(&tx->batch, &scheduler_config_table, scheduler_config_record(&config));
+}
+
 static void put_defaults(struct server *server)
 {
     AUTO(transaction_clear) struct transaction tx = server_begin(server);
     namespaces_put_default(&tx.batch);
     node_pools_put_built_in(&tx);
+    put_first_scheduler_config(server, &tx);
     server_commit_own(server, &tx, "adding the default namespace and node pools");
 }
 

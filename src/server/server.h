@@ -22,6 +22,7 @@ struct server_settings {
     double max_heartbeats_per_second;
     nanos job_gc_interval, job_gc_threshold, eval_gc_threshold, batch_eval_gc_threshold,
         deployment_gc_threshold, node_gc_threshold;
+    struct scheduler_config default_scheduler_config; /* For a cluster that has stored none yet. */
 };
 
 /* With HCL names, to be a FIELD_INLINE row of the agent's `server` block or to copy rows from. */

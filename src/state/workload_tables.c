@@ -85,6 +85,36 @@ static struct key node_pool_key(const void *record)
 
 const struct table node_pools_table = {"node-pools", &type_node_pool, 1, {node_pool_key}};
 
+static struct key scheduler_config_key(UNUSED const void *record)
+{
+    return SCHEDULER_CONFIG_KEY;
+}
+
+const struct table scheduler_config_table = {
+    "scheduler-config", &type_stored_scheduler_config, 1, {scheduler_config_key}};
+
+const struct scheduler_config *state_scheduler_config(const struct state *state)
+{
+    static const struct scheduler_config defaults;
+    const struct stored_scheduler_config *stored =
+        state_get(state, &scheduler_config_table, SCHEDULER_CONFIG_KEY);
+    return stored ? &stored->config : &defaults;
+}
+
+const struct scaling_policy *state_scaling_policy(const struct state *state, const char *id,
+                                                  const struct listing **owner)
+{
+    cursor_each (listing, struct listing, state_all(state, &listings_table)) {
+        vec_each (group, &listing->job->groups) {
+            if (group->scaling && text_equal(group->scaling->id, id)) {
+                *owner = listing;
+                return group->scaling;
+            }
+        }
+    }
+    return NULL;
+}
+
 static struct key allocation_key(const void *record)
 {
     return KEY(((const struct allocation *)record)->id);

@@ -7,6 +7,7 @@
 #include "model/listing.h"
 #include "model/node.h"
 #include "model/node_pool.h"
+#include "model/scheduler_config.h"
 #include "state/state.h"
 
 extern const struct table job_versions_table; /* struct job, by NUMBERED_KEY(job index, namespace, id) */
@@ -17,10 +18,14 @@ extern const struct table node_pools_table;   /* by KEY(name) */
 extern const struct table nodes_table, allocations_table, evaluations_table,
     deployments_table; /* by KEY(id) */
 
+extern const struct table scheduler_config_table; /* One struct stored_scheduler_config, by: */
+#define SCHEDULER_CONFIG_KEY KEY("cluster")
+
 /* For a store's list, in the order in which they must load. */
 #define WORKLOAD_TABLES                                                                       \
     &job_versions_table, &submissions_table, &listings_table, &summaries_table, &nodes_table, \
-        &allocations_table, &evaluations_table, &deployments_table, &node_pools_table
+        &allocations_table, &evaluations_table, &deployments_table, &node_pools_table,        \
+        &scheduler_config_table
 
 enum {
     LISTINGS_ON_EVERY_NODE = 1 /* NO_KEY: the system and sysbatch jobs that are not stopped. */
@@ -56,6 +61,11 @@ enum {
 };
 
 const struct listing *state_listing(const struct state *state, const char *namespace, const char *id);
+/* Never NULL. */
+const struct scheduler_config *state_scheduler_config(const struct state *state);
+/* Reads every job. `owner` is set when the policy is found. */
+const struct scaling_policy *state_scaling_policy(const struct state *state, const char *id,
+                                                  const struct listing **owner);
 const struct job_summary *state_summary(const struct state *state, const char *namespace, const char *id);
 const struct job_submission *state_submission(const struct state *state, const struct job *version);
 const struct node *state_node(const struct state *state, const char *id);

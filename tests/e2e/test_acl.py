@@ -50,9 +50,9 @@ def service_job(name, namespace, *more):
     return text.replace("{\n", f'{{\n namespace = "{namespace}"\n', 1)
 
 
-def run_in(agent, namespace, name):
+def run_in(agent, namespace, name, *more):
     agent.api.put("/v1/namespace", {"Name": namespace})
-    agent.run(service_job(name, namespace))
+    agent.run(service_job(name, namespace, *more))
     agent.api.put(f"/v1/var/{name}?namespace={namespace}", {"Items": {"key": name}})
     wait_for(lambda: agent.api.get(f"/v1/service/{name}-service?namespace={namespace}"))
     return agent.api.get(f"/v1/job/{name}/allocations?namespace={namespace}")[0]
@@ -67,7 +67,7 @@ def status_of(url, method, target, secret, body):
 
 def test_every_route_refuses_no_token_a_wrong_one_and_another_namespaces(muster):
     start_with_acls(muster)
-    allocation = run_in(muster, "default", "hidden")
+    allocation = run_in(muster, "default", "hidden", block("scaling", max=2))
     allocation = muster.api.get(f"/v1/allocation/{allocation['ID']}")
     muster.api.put("/v1/namespace", {"Name": "other"})
     muster.api.put("/v1/kv/hidden", "hidden")
@@ -80,6 +80,7 @@ def test_every_route_refuses_no_token_a_wrong_one_and_another_namespaces(muster)
         r"/v1/(client/)?(allocation|fs)/": allocation["ID"],
         "/v1/deployment/": allocation["DeploymentID"],
         "/v1/evaluation/": allocation["EvalID"],
+        "/v1/scaling/policy/": muster.api.get("/v1/scaling/policies")[0]["ID"],
     }
     named = {
         "/v1/node/(?!pool)": allocation["NodeID"],

@@ -86,6 +86,7 @@ def test_limits_hold_and_passing_the_memory_limit_is_reported(muster):
     (ended,) = muster.task_events(allocation, "main", "Terminated")
     assert (ended["Details"]["oom_killed"], ended["Details"]["signal"]) == ("true", "9")
     assert "OOM Killed" in ended["DisplayMessage"]
+    muster.cli("operator", "scheduler", "set-config", "-memory-oversubscription=true")
     run_to_end(muster, "allowed", hungry, block("resources", memory=20, memory_max=200))
 
     allocation = run_to_end(

@@ -19,6 +19,10 @@ static const struct need {
     [MAY_SUBMIT_JOB] = {RULE_NAMESPACE, CAN_SUBMIT_JOB, "submit-job"},
     [MAY_READ_SCALE] = {RULE_NAMESPACE, CAN_READ_JOB_SCALING | CAN_READ_JOB, "read-job-scaling"},
     [MAY_SCALE_JOB] = {RULE_NAMESPACE, CAN_SCALE_JOB | CAN_SUBMIT_JOB, "scale-job"},
+    [MAY_LIST_SCALING_POLICIES] = {RULE_NAMESPACE, CAN_LIST_SCALING_POLICIES | CAN_READ_JOB,
+                                   "list-scaling-policies"},
+    [MAY_READ_SCALING_POLICY] = {RULE_NAMESPACE, CAN_READ_SCALING_POLICY | CAN_READ_JOB,
+                                 "read-scaling-policy"},
     [MAY_DISPATCH_JOB] = {RULE_NAMESPACE, CAN_DISPATCH_JOB, "dispatch-job"},
     [MAY_FORCE_LAUNCH] = {RULE_NAMESPACE, CAN_DISPATCH_JOB | CAN_SUBMIT_JOB, "dispatch-job"},
     [MAY_READ_LOGS] = {RULE_NAMESPACE, CAN_READ_LOGS | CAN_READ_FS, "read-logs"},
@@ -51,6 +55,7 @@ enum subject {
     SUBJECT_ALLOCATION,
     SUBJECT_DEPLOYMENT,
     SUBJECT_EVALUATION,
+    SUBJECT_SCALING_POLICY,
 };
 
 /* The first row that fits a route's pattern counts. One that ends in a slash fits all below it. */
@@ -68,6 +73,8 @@ static const struct {
     {METHOD_GET, "/v1/allocations", SUBJECT_LISTED},
     {METHOD_GET, "/v1/deployments", SUBJECT_LISTED},
     {METHOD_GET, "/v1/evaluations", SUBJECT_LISTED},
+    {METHOD_GET, "/v1/scaling/policies", SUBJECT_LISTED},
+    {METHOD_GET, "/v1/scaling/policy/", SUBJECT_SCALING_POLICY},
     {METHOD_GET, "/v1/services", SUBJECT_LISTED},
     {METHOD_GET, "/v1/service/:name", SUBJECT_LISTED},
     {METHOD_ANY, "/v1/jobs/parse", SUBJECT_NAMED},
@@ -199,6 +206,16 @@ static bool judge_older_job(const struct hearing *hearing)
     return !version || may_mount_volumes(hearing, version);
 }
 
+static bool judge_scaling_policy(const struct hearing *hearing)
+{
+    if (!hearing->api->server)
+        return true;
+    const struct state *state = store_durable(server_store(hearing->api->server));
+    const struct listing *owner;
+    return !state_scaling_policy(state, http_param(hearing->request, "id"), &owner) ||
+           allowed_in(hearing, owner->namespace);
+}
+
 /* What does not exist is "not found" only to a caller who could have been allowed it. */
 static bool judge_in_namespace(const struct hearing *hearing)
 {
@@ -218,6 +235,8 @@ static bool judge_in_namespace(const struct hearing *hearing)
         return judge_older_job(hearing);
     case SUBJECT_ALLOCATION:
         return judge_allocation(hearing);
+    case SUBJECT_SCALING_POLICY:
+        return judge_scaling_policy(hearing);
     case SUBJECT_DEPLOYMENT: {
         const struct deployment *deployment = find_stored(hearing, &deployments_table);
         return !deployment || allowed_in(hearing, deployment->namespace);
@@ -311,6 +330,9 @@ bool request_may_see(const struct http_request *request, const struct table *tab
     if (rights_manage(rights))
         return true;
     struct key key = table->keys[BY_KEY](record);
+    if (table == &listings_table && request->route->permission == MAY_LIST_SCALING_POLICIES)
+        return rights_allow(rights, RULE_NAMESPACE, key.parts[0],
+                            needs[MAY_LIST_SCALING_POLICIES].capabilities);
     if (table == &listings_table)
         return rights_allow(rights, RULE_NAMESPACE, key.parts[0],
                             request->route->permission == MAY_LIST_JOBS ? CAN_LIST_JOBS

@@ -46,7 +46,7 @@ static int write_found(struct reading *reading, const struct table *table, const
 static void write_policy_stub(struct reading *reading, const void *record)
 {
     json_begin_object(reading->json);
-    json_write_except(reading->json, &type_acl_policy, record, "Rules");
+    json_write_except(reading->json, &type_acl_policy, record, "Rules", "JobACL");
     json_end_object(reading->json);
 }
 

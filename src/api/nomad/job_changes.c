@@ -62,8 +62,9 @@ const struct route job_change_routes[] = {
     {METHOD_WRITE, "/v1/job/*id/evaluate", MAY_SUBMIT_JOB,
      WRITE(&type_version_request, evaluate, answer_for_job)},
     {METHOD_WRITE, "/v1/job/*id/revert", MAY_SUBMIT_JOB,
-     WRITE(&type_version_request, revert, answer_for_job)},
-    {METHOD_WRITE, "/v1/job/*id/scale", MAY_SCALE_JOB, WRITE(&type_scale_request, scale, answer_for_job)},
+     WRITE(&type_version_request, revert, answer_for_job, .adds_work = true)},
+    {METHOD_WRITE, "/v1/job/*id/scale", MAY_SCALE_JOB,
+     WRITE(&type_scale_request, scale, answer_for_job, .adds_work = true)},
     {METHOD_WRITE, "/v1/job/*id/stable", MAY_SUBMIT_JOB, WRITE(&type_version_request, set_stable)},
     {0},
 };

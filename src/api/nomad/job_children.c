@@ -40,7 +40,7 @@ static int force_launch(struct writing *writing, struct transaction *tx, struct 
 
 const struct route job_child_routes[] = {
     {METHOD_WRITE, "/v1/job/*id/dispatch", MAY_DISPATCH_JOB,
-     WRITE(&type_dispatch, dispatch_job, answer_for_child)},
+     WRITE(&type_dispatch, dispatch_job, answer_for_child, .adds_work = true)},
     {METHOD_WRITE, "/v1/job/*id/periodic/force", MAY_FORCE_LAUNCH, WRITE(NULL, force_launch)},
     {0},
 };

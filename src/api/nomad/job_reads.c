@@ -114,7 +114,9 @@ static int read_submission(struct reading *reading, struct error *err)
     const struct job_submission *submission = version ? state_submission(reading->state, version) : NULL;
     if (!submission)
         return error_of_kind(err, ERROR_NOT_FOUND, "job source not found");
-    json_write(reading->json, &type_job_submission, submission);
+    json_begin_object(reading->json);
+    json_write_except(reading->json, &type_job_submission, submission, "CreateIndex", "ModifyIndex");
+    json_end_object(reading->json);
     return 0;
 }
 

@@ -63,6 +63,22 @@ static int check_fits_here(const struct job *job, const struct nomad_api *api, s
     return job_next_launch(job, clock_wall(), &(nanos){0}, err);
 }
 
+static void warn_of_unused_memory_max(const struct job *job, const struct nomad_api *api,
+                                      struct diagnostics *findings)
+{
+    if (!api->server ||
+        state_scheduler_config(store_pending(server_store(api->server)))->oversubscribes_memory)
+        return;
+    vec_each (group, &job->groups)
+        vec_each (task, &group->tasks)
+            if (task->resources->memory_max_mb != 0)
+                diagnostics_warn(findings, (struct span){0},
+                                 "Memory oversubscription is not enabled; Task \"%s.%s\" memory_max value "
+                                 "will be ignored. Enable it with \"muster operator scheduler set-config "
+                                 "-memory-oversubscription=true\"",
+                                 group->name, task->name);
+}
+
 /* Makes the request's job canonical. Fails for a bad request; what is wrong with the job goes to `findings`.
  */
 static int judge_job(const struct http_request *request, const struct nomad_api *api,
@@ -87,6 +103,8 @@ static int judge_job(const struct http_request *request, const struct nomad_api 
     struct error problem;
     if (findings->errors == 0 && check_fits_here(job, api, &problem) < 0)
         diagnostics_error(findings, (struct span){0}, "%s", problem.message);
+    if (findings->errors == 0)
+        warn_of_unused_memory_max(job, api, findings);
     return 0;
 }
 
@@ -213,9 +231,9 @@ static void serve_parse(struct http_request *request, UNUSED void *context)
 
 const struct route job_submit_routes[] = {
     {METHOD_WRITE, "/v1/jobs", MAY_SUBMIT_JOB,
-     WRITE(&type_job_request, register_job, answer_for_registration)},
+     WRITE(&type_job_request, register_job, answer_for_registration, .adds_work = true)},
     {METHOD_WRITE, "/v1/job/*id", MAY_SUBMIT_JOB,
-     WRITE(&type_job_request, register_job, answer_for_registration)},
+     WRITE(&type_job_request, register_job, answer_for_registration, .adds_work = true)},
     {METHOD_WRITE, "/v1/job/*id/plan", MAY_SUBMIT_JOB, serve_plan},
     {METHOD_WRITE, "/v1/jobs/parse", MAY_PARSE_JOB, serve_parse},
     {METHOD_WRITE, "/v1/validate/job", MAY_READ_JOB, serve_validate},

@@ -1,5 +1,7 @@
 #include "api/nomad/writing.h"
 
+#include "model/rights.h"
+
 int writing_refuse(struct writing *writing)
 {
     writing->failure_status = STATUS_REFUSED;
@@ -37,8 +39,10 @@ static void reply_with_outcome(const struct writing *writing, const struct write
     struct json_writer json = {.out = &body};
     const char *evaluation = writing->outcome.eval_id.text;
     json_begin_object(&json);
-    json_string(json_key(&json, "EvalID"), evaluation);
-    json_uint(json_key(&json, "EvalCreateIndex"), *evaluation ? writing->index : 0);
+    if (!writer->has_no_evaluation) {
+        json_string(json_key(&json, "EvalID"), evaluation);
+        json_uint(json_key(&json, "EvalCreateIndex"), *evaluation ? writing->index : 0);
+    }
     if (writer->answer)
         writer->answer(writing, &json);
     json_uint(json_key(&json, "Index"), writing->index);
@@ -87,6 +91,15 @@ static int decode_body(struct writing *writing, const struct type *type, struct 
     return 0;
 }
 
+static int check_work_is_welcome(const struct writing *writing, const struct state *state, struct error *err)
+{
+    if (!state_scheduler_config(state)->rejects_jobs ||
+        (writing->api->guard && rights_manage(writing->request->identity)))
+        return 0;
+    return error_of_kind(err, ERROR_DENIED,
+                         "Job registration, dispatch, and scale are disabled by the scheduler configuration");
+}
+
 void serve_write(struct http_request *request, void *context)
 {
     const struct nomad_api *api = context;
@@ -96,7 +109,8 @@ void serve_write(struct http_request *request, void *context)
 
     AUTO(transaction_clear) struct transaction tx = server_begin(api->server);
     struct error err = {0};
-    if (decode_body(writing, writer->body_type, &err) == 0 && writer->write(writing, &tx, &err) == 0 &&
+    if ((!writer->adds_work || check_work_is_welcome(writing, tx.state, &err) == 0) &&
+        decode_body(writing, writer->body_type, &err) == 0 && writer->write(writing, &tx, &err) == 0 &&
         server_commit(api->server, &tx, on_durable, writing, &err) == 0) {
         http_hold(request, on_hang_up, writing);
         return;

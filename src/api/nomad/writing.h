@@ -31,6 +31,8 @@ struct writer {
     void (*answer)(const struct writing *writing, struct json_writer *json);
     /* The answer is just `result`, or nothing. */
     bool plain;
+    bool has_no_evaluation; /* The answer does not mention one. */
+    bool adds_work;         /* Refused while the scheduler's configuration rejects jobs. */
 };
 
 void serve_write(struct http_request *request, void *context);

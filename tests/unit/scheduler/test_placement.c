@@ -179,6 +179,10 @@ TEST(cores_are_exclusive_and_memory_max_is_not_reserved)
 {
     AUTO(cluster_clear) struct cluster c = cluster_new(1);
     cluster_add_node(&c, "a", "\"ReservedResources\":{\"Cpu\":{\"ReservedCpuCores\":[0]}}");
+    struct transaction tx = cluster_begin(&c);
+    batch_put(&tx.batch, &scheduler_config_table,
+              scheduler_config_record(&(struct scheduler_config){.oversubscribes_memory = true}));
+    cluster_commit(&c, &tx);
     const struct evaluation *evaluation = cluster_submit(
         &c, web_job("", "count = 4", "resources {\n cores = 1\n memory = 100\n memory_max = 900\n}", 0));
     assert_int_equal(count_of(&failure_of(evaluation)->dimension_exhausted, "cores"), 1);
