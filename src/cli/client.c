@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "cli/output.h"
 #include "net/loop.h"
-#include "net/tls.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -38,34 +37,48 @@ static const char *setting(const struct invocation *invocation, const char *flag
     return text_or(flag_text(invocation, flag), text_or(getenv(ours), getenv(nomads)));
 }
 
-static int connect_client(struct client *client)
+int client_connect(struct client *client, const struct client_credentials *credentials)
 {
-    const struct invocation *invocation = client->invocation;
     AUTO(unref_tls) struct tls *tls = NULL;
     if (text_starts_with(client->address, "https://")) {
-        struct tls_options options = {
-            .ca_file = setting(invocation, "ca-cert", "CACERT"),
-            .ca_path = setting(invocation, "ca-path", "CAPATH"),
-            .cert_file = setting(invocation, "client-cert", "CLIENT_CERT"),
-            .key_file = setting(invocation, "client-key", "CLIENT_KEY"),
-        };
-        text_to_bool(setting(invocation, "tls-skip-verify", "SKIP_VERIFY"), &options.skip_verify);
-        tls = tls_client_new(&options, &client->err);
+        tls = tls_client_new(&credentials->tls, &client->err);
         if (!tls)
             return -1;
     }
     AUTO(http_pairs_clear) struct http_pairs headers = {0};
-    const char *token = setting(invocation, "token", "TOKEN");
-    if (!text_is_empty(token))
-        http_pairs_add(&headers, "X-Nomad-Token", token);
+    if (!text_is_empty(credentials->token))
+        http_pairs_add(&headers, "X-Nomad-Token", credentials->token);
     struct http_client_options options = {
         .address = client->address,
         .tls = tls,
-        .server_name = setting(invocation, "tls-server-name", "TLS_SERVER_NAME"),
+        .server_name = credentials->server_name,
         .headers = &headers,
     };
     client->http = http_client_new(&options, &client->err);
     return client->http ? 0 : error_wrap(&client->err, "the agent's address");
+}
+
+void client_clear(struct client *client)
+{
+    http_client_free(client->http);
+    free(client->namespace);
+    free(client->region);
+    free(client->next_token);
+}
+
+static int connect_client(struct client *client)
+{
+    const struct invocation *invocation = client->invocation;
+    struct client_credentials credentials = {
+        .token = setting(invocation, "token", "TOKEN"),
+        .server_name = setting(invocation, "tls-server-name", "TLS_SERVER_NAME"),
+        .tls.ca_file = setting(invocation, "ca-cert", "CACERT"),
+        .tls.ca_path = setting(invocation, "ca-path", "CAPATH"),
+        .tls.cert_file = setting(invocation, "client-cert", "CLIENT_CERT"),
+        .tls.key_file = setting(invocation, "client-key", "CLIENT_KEY"),
+    };
+    text_to_bool(setting(invocation, "tls-skip-verify", "SKIP_VERIFY"), &credentials.tls.skip_verify);
+    return client_connect(client, &credentials);
 }
 
 int client_run(const struct invocation *invocation)
@@ -80,10 +93,7 @@ int client_run(const struct invocation *invocation)
     int status = connect_client(&client) < 0 ? -1 : invocation->command->ask(&client);
     if (status < 0)
         fail_with(&client.err);
-    http_client_free(client.http);
-    free(client.namespace);
-    free(client.region);
-    free(client.next_token);
+    client_clear(&client);
     loop_finish();
     return status < 0 ? MAX(invocation->command->usage_status, 1) : status;
 }
@@ -139,6 +149,7 @@ int client_judge(struct client *client, const struct http_response *response,
             failure->error.message, client->address);
     text_to_uint(http_headers_get(&response->headers, "X-Nomad-Index"), &client->index);
     text_set(&client->next_token, http_headers_get(&response->headers, "X-Nomad-NextToken"));
+    client->is_muster = text_equal(http_headers_get(&response->headers, "Server"), "muster");
     if (response->status / 100 == 2)
         return 0;
     return error_of_kind(&client->err, http_error_of_status(response->status), "%s",

@@ -7,6 +7,7 @@
 #include "cli/answer.h"
 #include "cli/command.h"
 #include "net/http_client.h"
+#include "net/tls.h"
 
 /* -address, -namespace, -token and so on. */
 extern const struct flag client_flags[];
@@ -22,10 +23,20 @@ struct client {
     int status;
     uint64_t index;
     char *next_token;
+    bool is_muster; /* It said so, as muster does for /v1/regions. */
 };
 
 /* Makes the client from flags and the environment, runs the command's `ask`, and reports its failure. */
 int client_run(const struct invocation *invocation);
+
+struct client_credentials {
+    const char *token, *server_name;
+    struct tls_options tls;
+};
+
+/* For a second client, of which only `address` need be set. Clear it even if connecting fails. */
+int client_connect(struct client *client, const struct client_credentials *credentials);
+void client_clear(struct client *client);
 
 char *client_path(const char *format, ...) PRINTF(1, 2);
 

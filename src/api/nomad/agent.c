@@ -141,6 +141,7 @@ static void serve_regions(struct http_request *request, void *context)
 {
     AUTO(strlist_clear) struct strlist regions = {0};
     strlist_add(&regions, ((const struct nomad_api *)context)->region);
+    http_set_header(request, "Server", "muster"); /* How `import` knows that it is not writing to Nomad. */
     http_reply_json(request, &type_strlist, &regions, 0);
 }
 
