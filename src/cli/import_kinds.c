@@ -35,13 +35,8 @@ static void prepare_policy(void *record, struct diagnostics *findings)
 {
     struct acl_policy *policy = record;
     /* Nomad's command line sends an empty binding for a policy that has none. */
-    if (policy->workload && text_is_empty(policy->workload->job_id)) {
-        free(policy->workload->namespace);
-        free(policy->workload->job_id);
-        free(policy->workload->group);
-        free(policy->workload->task);
-        free(TAKE(policy->workload));
-    }
+    if (policy->workload && text_is_empty(policy->workload->job_id))
+        type_free(&type_acl_workload, TAKE(policy->workload));
     struct error err;
     if (acl_policy_check(policy, &err) < 0)
         refuse(findings, &err);

@@ -1,5 +1,6 @@
 """`muster import`, from a real Nomad behind a proxy that sees every request."""
 
+import json
 import os
 import signal
 import subprocess
@@ -127,3 +128,25 @@ def test_a_refused_or_interrupted_import_says_what_is_missing_and_the_next_finis
     source.come_back()
     assert "2 copied, 5 already there" in run_import(muster, source)
     assert_everything_is_there(muster)
+
+
+def test_what_nomad_adds_to_a_job_stays_behind_and_a_policy_stays_bound(muster, nomad, source):
+    start_with_acls(muster)
+    nomad.cli("acl", "policy", "apply", "-namespace=default", "-job=meshed", "bound", nomad.write(RULES))
+    service = block("service", block("connect", block("sidecar_service")), name="api", port="80")
+    meshed = job("count = 0", block("network", mode="bridge"), service, SLEEPER, name="meshed")
+    nightly = job(SLEEPER, name="nightly", kind="batch").replace(
+        "{\n", "{\n" + block("periodic", cron="@yearly"), 1
+    )
+    for text in (meshed, nightly):
+        nomad.run(text)
+    nomad.api.put("/v1/job/nightly/periodic/force")
+
+    said = run_import(muster, source, "-jobs")
+    assert "both systems launch it" in said and "skipped: another job launched it" in said
+    assert muster.api.get("/v1/acl/policy/bound")["JobACL"]["JobID"] == "meshed"
+    for text in (meshed, nightly):
+        parsed = muster.parse(text)
+        diff = muster.api.put(f"/v1/job/{parsed['ID']}/plan", {"Job": parsed, "Diff": True})["Diff"]
+        assert diff["Type"] == "None", json.dumps(diff)
+    assert "0 copied, 10 already there" in run_import(muster, source, "-jobs")
