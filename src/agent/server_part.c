@@ -141,6 +141,8 @@ void server_part_start(struct agent_parts *parts)
         .name = config->name,
         .datacenter = config->datacenter,
         .build = (char *)MUSTER_VERSION,
+        .region = config->region,
+        .registry = (char *)(config->catalog.mode == CATALOG_CONSUL ? "consul" : "builtin"),
         .http_address = config->advertise.http,
         .rpc_address = config->advertise.rpc,
     };

@@ -23,6 +23,7 @@ struct election {
 
     char *lease;
     bool is_listed;
+    bool is_admitted; /* It agrees with all that were listed before it. Never asked again. */
     struct etcd_call upkeep;
     struct timer next_upkeep, lapse;
     nanos asked_at;
@@ -129,8 +130,9 @@ static void consider(struct election *election)
     }
     /* A key that is still ours is put again: the new term fences off any write of the old one. */
     bool is_free = !holder || text_equal(holder->lease, election->lease);
-    if (is_free && election->is_listed && is_in_touch(election) && election->mirror.revision > 0 &&
-        !election->campaign.client && !timer_is_set(&election->next_campaign))
+    if (is_free && election->is_listed && election->is_admitted && is_in_touch(election) &&
+        election->mirror.revision > 0 && !election->campaign.client &&
+        !timer_is_set(&election->next_campaign))
         put_self(election, &election->campaign, election->options.leader_key, &revision, on_campaigned);
 }
 
@@ -161,6 +163,23 @@ static void forget_keys(struct election *election)
     map_clear(&election->keys);
 }
 
+static int check_admission(struct election *election, struct error *err)
+{
+    const struct member *self = &election->options.roster->self;
+    int64_t listed_at = INT64_MAX;
+    vec_each (key, &election->keys)
+        if (election->lease && text_equal(key->value.lease, election->lease))
+            listed_at = MIN(listed_at, key->value.revision);
+    vec_each (key, &election->keys) {
+        const struct member *other = &key->value.member;
+        bool is_earlier_life = text_equal(other->rpc_address, self->rpc_address);
+        if (key->value.revision < listed_at && !is_earlier_life && member_check_agrees(self, other, err) < 0)
+            return -1;
+    }
+    election->is_admitted = listed_at != INT64_MAX;
+    return 0;
+}
+
 static void on_keys_changed(struct etcd_mirror *mirror, struct etcd_pairs *pairs, bool is_everything)
 {
     struct election *election = CONTAINER_OF(mirror, struct election, mirror);
@@ -175,6 +194,12 @@ static void on_keys_changed(struct etcd_mirror *mirror, struct etcd_pairs *pairs
             (struct candidate){.lease = TAKE(pair->lease), .revision = etcd_number(pair->mod_revision)};
         json_decode(&type_member, buf_text(&pair->value), pair->value.len, JSON_INTERNAL, &candidate->member,
                     NULL);
+    }
+    struct error err;
+    if (!election->is_admitted && check_admission(election, &err) < 0) {
+        election_halt(election);
+        election->options.refused(election->options.context, &err);
+        return;
     }
     publish(election);
     consider(election);

@@ -20,6 +20,8 @@ struct election_options {
     void (*changed)(void *context, const struct seat *seat);
     /* etcd is at an earlier revision than it has been. The election has stopped. */
     void (*rewound)(void *context);
+    /* At the start, a server that was there first has other settings. The election has stopped. */
+    void (*refused)(void *context, const struct error *why);
     void *context;
 };
 

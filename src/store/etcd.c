@@ -76,6 +76,11 @@ static void on_rewound(void *context)
     halt(context, &rewound);
 }
 
+static void on_refused(void *context, const struct error *why)
+{
+    halt(context, why);
+}
+
 static int decode_head(const struct etcd_backend *self, const struct etcd_pair *pair, struct etcd_head *head,
                        struct error *err)
 {
@@ -135,7 +140,7 @@ static void stand_for_election(struct etcd_backend *self)
     self->roster->leaderless_since = clock_monotonic();
     self->election = election_start(
         &(struct election_options){self->client, self->roster, self->servers_prefix, self->leader_key,
-                                   self->head_key, on_seat_changed, on_rewound, self});
+                                   self->head_key, on_seat_changed, on_rewound, on_refused, self});
 }
 
 static void on_data_changed(struct etcd_mirror *mirror, struct etcd_pairs *pairs, bool is_everything)

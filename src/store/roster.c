@@ -10,6 +10,8 @@ static const struct field member_fields[] = {
     {"Name", NULL, &type_string, AT(name)},
     {"Datacenter", NULL, &type_string, AT(datacenter)},
     {"Build", NULL, &type_string, AT(build)},
+    {"Region", NULL, &type_string, AT(region)},
+    {"Registry", NULL, &type_string, AT(registry)},
     {"HTTPAddress", NULL, &type_string, AT(http_address)},
     {"RPCAddress", NULL, &type_string, AT(rpc_address)},
     {"FailedAt", NULL, &type_int, AT(failed_at), .flags = FIELD_NOT_STORED},
@@ -18,6 +20,24 @@ static const struct field member_fields[] = {
 #undef AT
 const struct type type_member = STRUCT_TYPE(struct member, member_fields);
 static const struct type *const type_members = LIST_OF(&type_member);
+
+static int check_setting(const char *setting, const char *own, const char *theirs, const struct member *other,
+                         struct error *err)
+{
+    if (text_is_empty(theirs) || text_equal(own, theirs))
+        return 0;
+    return error_of_kind(err, ERROR_CONFLICT,
+                         "the %s is \"%s\" here, but \"%s\" on the running server \"%s\". Give all servers "
+                         "the same; to change it, stop them all first",
+                         setting, own, theirs, other->name);
+}
+
+int member_check_agrees(const struct member *self, const struct member *other, struct error *err)
+{
+    if (check_setting("region", self->region, other->region, other, err) < 0)
+        return -1;
+    return check_setting("catalog's mode", self->registry, other->registry, other, err);
+}
 
 void roster_start(struct roster *roster, const struct member *self, bool is_shared)
 {

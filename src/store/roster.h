@@ -1,17 +1,22 @@
 /* The servers of a cluster, and which of them leads, as far as this one knows. */
 #pragma once
 
+#include "base/error.h"
 #include "base/fields.h"
 #include "base/list.h"
 
 struct member {
     char *id; /* Its node's, if it is one too. */
     char *name, *datacenter, *build;
+    char *region, *registry;          /* The same on all: see member_check_agrees. */
     char *http_address, *rpc_address; /* As advertised: "host:port". */
     nanos failed_at;                  /* Monotonic. 0 while it is alive. */
 };
 
 extern const struct type type_member;
+
+/* Fails if the cluster would behave differently, depending on which of the two led it. */
+int member_check_agrees(const struct member *self, const struct member *other, struct error *err);
 
 struct members {
     VEC_OF(struct member);

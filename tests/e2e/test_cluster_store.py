@@ -55,6 +55,14 @@ def test_a_server_leaves_alone_what_it_cannot_use():
     second.restart(wait=False)
     assert "not the key that the stored secrets were encrypted with" in exit_message(second)
 
+    second.take_key_of(first)
+    for setting, complaint in [
+        ('region = "mars"', 'the region is "mars" here, but "global" on the running server "s1"'),
+        ('catalog {\nmode = "consul"\n}', 'mode is "consul" here, but "builtin" on the running server "s1"'),
+    ]:
+        second.start_server(etcd.config(), setting)
+        assert complaint in exit_message(second)
+
     # Under another prefix is another cluster.
     second.start_server(etcd.config('prefix = "/other"'))
     second.process.wait_until(second.is_ready)
