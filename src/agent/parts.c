@@ -7,6 +7,7 @@
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
+#include "api/cluster/succession.h"
 #include "api/cluster/vault_routes.h"
 #include "api/forwarding.h"
 #include "api/guard.h"
@@ -74,6 +75,7 @@ static int open_server(struct agent_parts *parts, struct error *err)
         return -1;
     tunnels_mount(parts->rpc, parts->server, &parts->tunnels);
     cluster_api_mount(parts->rpc, parts->server);
+    cluster_api_mount_routes(parts->rpc, parts->server, succession_routes, &parts->roster);
     parts->variable_routes = (struct variable_routes){parts->store, parts->keyring};
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_variable_routes, &parts->variable_routes);
     parts->identity_routes = (struct identity_routes){parts->server, parts->keyring};

@@ -21,6 +21,9 @@
 #define CLUSTER_ALLOCATIONS_PATH CLUSTER_PREFIX "/allocations"
 #define CLUSTER_STATUS_PATH CLUSTER_PREFIX "/status"
 #define CLUSTER_SLOT_PATH CLUSTER_PREFIX "/slot"
+/* Waits while `?leader=` leads, and is answered with 204. It is sent through another server, which passes it
+ * to each new leader, and so it tells of a change that the old leader is in no state to announce. */
+#define CLUSTER_SUCCESSION_PATH CLUSTER_PREFIX "/succession"
 /* Waits, and is answered with 204, or upgraded: see api/cluster/tunnels.h. */
 #define CLUSTER_TUNNEL_PATH CLUSTER_PREFIX "/tunnel"
 #define CLUSTER_TUNNEL_PROTOCOL "muster-tunnel"

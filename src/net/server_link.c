@@ -20,9 +20,20 @@ struct server_address {
     nanos shunned_until;
 };
 
+/* A leader that is paused or cut off says nothing, and its nodes would wait for a heartbeat to time out. */
+struct lookout {
+    struct strlist followers; /* As last heard. */
+    size_t server;
+    struct http_call *http;
+    struct timer timer;
+    unsigned failures;
+};
+
 struct server_link {
     VEC(struct server_address) servers;
     size_t current;
+    char *leader; /* As last heard. NULL with a single server. */
+    struct lookout lookout;
     struct http_pairs headers;
     struct tls *tls;
     struct list calls;
@@ -72,6 +83,10 @@ void server_link_free(struct server_link *link)
 {
     if (!link)
         return;
+    http_call_cancel(link->lookout.http);
+    timer_stop(&link->lookout.timer);
+    strlist_clear(&link->lookout.followers);
+    free(link->leader);
     vec_each (server, &link->servers) {
         http_client_free(server->client);
         free(server->text);
@@ -105,6 +120,8 @@ static bool is_long_poll(const struct server_call *call)
 }
 
 static void send_call(struct server_call *call);
+static void refuse_for_deposed(struct deferred *deferred);
+static void post_lookout(struct timer *timer);
 
 /* Long polls come along: on a server that has gone silent, they would hang for minutes. */
 static void move_to(struct server_link *link, size_t server)
@@ -143,18 +160,84 @@ static size_t find_or_add(struct server_link *link, const char *address)
     return link->servers.len - 1;
 }
 
-static void learn_of_servers(struct server_link *link, const struct http_pairs *headers)
+/* Long polls are left to move_to. */
+static void leave_deposed(struct server_link *link, size_t deposed)
+{
+    link->servers.items[deposed].shunned_until = clock_monotonic() + SHUNNING_TIME;
+    list_each (call, &link->calls, struct server_call, listed)
+        if (call->http && !is_long_poll(call) && call->server == deposed) {
+            http_call_cancel(TAKE(call->http));
+            defer(&call->refusal, refuse_for_deposed);
+        }
+}
+
+static void review_lookout(struct server_link *link, const char *servers, bool has_new_leader)
+{
+    struct lookout *lookout = &link->lookout;
+    AUTO(strlist_clear) struct strlist addresses = {0};
+    strlist_split(&addresses, servers, ',');
+    strlist_clear(&lookout->followers);
+    vec_each (address, &addresses) {
+        find_or_add(link, *address);
+        if (!text_equal(*address, link->leader))
+            strlist_add(&lookout->followers, *address);
+    }
+    if (has_new_leader || !strlist_has(&lookout->followers, link->servers.items[lookout->server].text))
+        http_call_cancel(TAKE(lookout->http));
+    if (!lookout->http && !timer_is_set(&lookout->timer))
+        timer_set_after(&lookout->timer, 0, post_lookout);
+}
+
+static void learn_of_servers(struct server_link *link, size_t informant, const struct http_pairs *headers)
 {
     const char *leader = http_headers_get(headers, CLUSTER_LEADER_HEADER);
     if (text_is_empty(leader))
         return;
-    AUTO(strlist_clear) struct strlist addresses = {0};
-    strlist_split(&addresses, http_headers_get(headers, CLUSTER_SERVERS_HEADER), ',');
-    vec_each (address, &addresses)
-        find_or_add(link, *address);
-    size_t at = find_or_add(link, leader);
+    bool is_new = !text_equal(leader, link->leader);
+    bool must_leave = is_new && text_equal(link->leader, server_link_address(link));
+    if (is_new && link->leader)
+        leave_deposed(link, find_or_add(link, link->leader));
+    text_set(&link->leader, leader);
+    review_lookout(link, http_headers_get(headers, CLUSTER_SERVERS_HEADER), is_new);
     if (!server_link_shuns(link, leader))
-        move_to(link, at);
+        move_to(link, find_or_add(link, leader));
+    else if (must_leave)
+        move_to(link, informant);
+}
+
+static void on_lookout_answer(struct http_response *response, const struct net_failure *failure,
+                              void *context)
+{
+    struct server_link *link = context;
+    struct lookout *lookout = &link->lookout;
+    lookout->http = NULL;
+    bool is_answer = !failure && response->status == 204;
+    lookout->failures = is_answer ? 0 : lookout->failures + 1;
+    timer_set_after(&lookout->timer, server_retry_delay(lookout->failures), post_lookout);
+    if (is_answer)
+        learn_of_servers(link, lookout->server, &response->headers);
+}
+
+static void post_lookout(struct timer *timer)
+{
+    struct server_link *link = CONTAINER_OF(timer, struct server_link, lookout.timer);
+    struct lookout *lookout = &link->lookout;
+    if (!lookout->followers.len)
+        return;
+    /* The clock spreads the nodes over the followers, and the tries of one. */
+    size_t choice = (size_t)(clock_monotonic() / MILLISECOND) % lookout->followers.len;
+    lookout->server = find_or_add(link, lookout->followers.items[choice]);
+    struct http_client *client = link->servers.items[lookout->server].client;
+    AUTO(buf_clear) struct buf target = {0};
+    buf_add_text(&target, CLUSTER_SUCCESSION_PATH);
+    http_add_query(&target, "leader", link->leader);
+    struct http_call_options options = {.method = "POST",
+                                        .target = buf_text(&target),
+                                        .headers = &link->headers,
+                                        .timeout = CLUSTER_WAIT_MAX + MINUTE,
+                                        .long_lived = true};
+    if (client)
+        lookout->http = http_call_start(client, &options, on_lookout_answer, link);
 }
 
 static const char *server_of(const struct server_call *call)
@@ -212,9 +295,18 @@ static void on_response(struct http_response *response, const struct net_failure
     } else if (!(call->request.upgrade && response->upgraded) && http_response_check(response, &err) < 0) {
         finish(call, NULL, &err);
     } else {
-        learn_of_servers(call->link, &response->headers);
+        learn_of_servers(call->link, call->server, &response->headers);
         deliver(call, response);
     }
+}
+
+static void refuse_for_deposed(struct deferred *deferred)
+{
+    struct server_call *call = CONTAINER_OF(deferred, struct server_call, refusal);
+    struct error err;
+    error_of_kind(&err, ERROR_UNAVAILABLE, "server %s ceased to be the leader before it answered",
+                  server_of(call));
+    finish(call, NULL, &err);
 }
 
 static void refuse_address(struct deferred *deferred)

@@ -1,7 +1,8 @@
 /* An agent's way to its servers: JSON calls on their `rpc` port (model/cluster_protocol.h).
  *
  * Calls go to one server until it fails to answer, and then to the next. Replies name the other servers and
- * the leader, which is then called directly. The link sends a call again only if it never reached a server,
+ * the leader, which is then called directly, while one call waits on another server for news of its
+ * successor. The link sends a call again only if it never reached a server,
  * or if it is a long poll on one that has been left: of any other, only the caller knows whether it still
  * makes sense. */
 #pragma once

@@ -25,13 +25,13 @@ def consul_cli(*arguments, status=0, stdin=None):
     return result.stdout
 
 
-def dig(*arguments, port=8600):
-    command = [find_program("dig"), "@127.0.0.1", "-p", str(port), "+tries=1", "+time=20", *arguments]
+def dig(*arguments, port=8600, host="127.0.0.1"):
+    command = [find_program("dig"), f"@{host}", "-p", str(port), "+tries=1", "+time=20", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def answers(*arguments, port=8600):
-    return sorted(dig("+short", *arguments, port=port).splitlines())
+def answers(*arguments, **server):
+    return sorted(dig("+short", *arguments, **server).splitlines())
 
 
 def start_second_node(*configs):

@@ -168,18 +168,25 @@ def test_servers_that_are_nodes_too_hand_over_their_duties(app):
 
 @pytest.mark.parametrize("fault", ["paused", "cut off"])
 def test_a_deposed_leader_writes_nothing(app, fault):
-    cluster = Cluster(servers=2, nodes=1).start('server {\nmin_heartbeat_ttl = "1s"\n}')
+    cluster = Cluster(servers=2, nodes=1)
+    cluster.etcd.start()
+    cluster.start_servers()
     old, (node,) = cluster.leader(), cluster.nodes
+    wait_for(lambda: len(old.api.get("/v1/status/peers")) == 2)
+    node.start_node(cluster.servers)
+    cluster.wait()
     (new,) = cluster.followers(old)
     created = put(old, "fenced", "first").json()["ModifyIndex"]
 
     with ThreadPoolExecutor() as pool:
+        silent_since = time.monotonic()
         if fault == "paused":
             old.pause()
         else:
             old.host.cut_off()
         # It is valid only on the state that the old leader knows.
         late = pool.submit(put, old, "fenced", "stale", f"?cas={created}")
+        assert seconds_until_writable(node, "elsewhere", silent_since) < 5
         assert cluster.leader([new]) is new
         assert put(new, "fenced", "second").status == 200
         read = pool.submit(old.api.request, "GET", "/v1/var/fenced")

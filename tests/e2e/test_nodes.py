@@ -192,6 +192,26 @@ def test_a_drain_moves_unhealthy_canaries_at_once_and_a_destroyed_node_leaves_no
     wait_for(lambda: server.catalog.api.get("/v1/catalog/node/n2") is None, "the catalog to forget the node")
 
 
+def test_a_node_that_misses_heartbeats_and_returns_in_time_stays_listed(app):
+    server = start_server(block("server", min_heartbeat_ttl="200ms", heartbeat_grace="6s"))
+    node = join(server, 1)
+    server.run(service(app, "web"))
+    wait_for_deployment(server, "web")
+    server.catalog.wait_for_instances("web")
+    watcher = server.catalog.watch("web")
+    listed = watcher.wait_for(1)
+
+    def is_ready():
+        return server.api.get(f"/v1/node/{node.id}")["Status"] == "ready"
+
+    node.host.cut_off()
+    stays(is_ready, 2, "the node, through its silence")
+    node.host.heal()
+    stays(is_ready, 5, "the node, past the grace of its first missed heartbeat")
+    assert [answer.entries for answer in watcher.answers] == [listed.entries]
+    assert story(app, "web") == ["start"] and len(server.allocations("web")) == 1
+
+
 def test_after_a_partition_count_and_version_converge(app):
     server = start_server(IMPATIENT)
     first = join(server, 1)

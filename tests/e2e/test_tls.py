@@ -9,40 +9,10 @@ import uuid
 
 import pytest
 
-from acl_setup import ACLS, ROOT_SECRET, new_token, start_node, use_root_token
+from acl_setup import ACLS, ROOT_SECRET, start_node, use_root_token
 from group_jobs import block, job, shell, task
 from harness import Api, Muster, Nomad, wait_for
-from harness.cluster import Cluster
-
-
-class Files:
-    """An authority and its certificates, as muster's commands make them."""
-
-    def __init__(self, muster, directory):
-        directory.mkdir()
-        self.directory, self.ca = directory, directory / "nomad-agent-ca.pem"
-        muster.cli("tls", "ca", "create", cwd=directory)
-        for flags in (["-server"], ["-client"], ["-cli"], ["-client", "-region=mars"]):
-            muster.cli("tls", "cert", "create", *flags, cwd=directory)
-
-    def of(self, role, region="global"):
-        return [str(self.directory / f"{region}-{role}-nomad{end}.pem") for end in ("", "-key")]
-
-    def config(self, role, **settings):
-        certificate, key = self.of(role)
-        files = {"ca_file": str(self.ca), "cert_file": certificate, "key_file": key}
-        return block("tls", **{"http": True, "rpc": True} | files | settings)
-
-    def api(self, port, identity=None, headers=None, host="127.0.0.1"):
-        context = ssl.create_default_context(cafile=self.ca)
-        if identity:
-            context.load_cert_chain(*identity)
-        return Api(f"https://{host}:{port}", headers or {}, context)
-
-    def environment(self):
-        certificate, key = self.of("cli")
-        files = {"NOMAD_CACERT": str(self.ca), "NOMAD_CLIENT_CERT": certificate, "NOMAD_CLIENT_KEY": key}
-        return {"NOMAD_ADDR": "https://127.0.0.1:4646", **files}
+from tls_files import Files
 
 
 @pytest.fixture
@@ -127,43 +97,6 @@ def test_the_real_cli_runs_a_cluster_over_tls_with_acls(muster, files):
     run("acl", "role", "delete", role["ID"])
     run("acl", "policy", "delete", "dev")
     assert muster.api.get("/v1/acl/policies") == muster.api.get("/v1/acl/roles") == []
-
-
-@pytest.mark.root
-def test_a_protected_cluster_of_hosts_outlives_its_leader(muster, files):
-    cluster = Cluster(servers=3, nodes=1)
-    (node,) = cluster.nodes
-    strict = ACLS + "allow_unauthenticated = false\n"
-    for machine in cluster.servers + cluster.nodes:
-        machine.api = files.api(4646, host=machine.host.ip)
-        machine.api.tls.check_hostname = False
-        machine.cli_env |= {"NOMAD_ADDR": machine.api.url, "NOMAD_CACERT": str(files.ca)}
-        machine.cli_env["NOMAD_TLS_SERVER_NAME"] = "localhost"
-    cluster.etcd.start()
-    cluster.start_servers(strict, files.config("server"))
-    servers = f"servers = {json.dumps([server.rpc for server in cluster.servers])}"
-    node.start(*node.node_configs(servers), strict, files.config("client"), wait=False)
-    leader = cluster.wait().leader()
-    follower = cluster.followers(leader)[0]
-
-    node.cli("acl", "bootstrap", "-", stdin=ROOT_SECRET)
-    use_root_token(follower)
-    token = new_token(follower, "dev", block('namespace "default"', policy="write"))
-    follower.run(job(task("main", shell("echo up; exec sleep 600"))))
-    (allocation,) = follower.wait_for_allocations("job")
-
-    def check(machines):
-        for machine in machines:
-            logs = ("alloc", "logs", allocation["ID"])
-            wait_for(lambda: machine.cli(*logs, env={"NOMAD_TOKEN": token["SecretID"]}).stdout == "up\n")
-            for path in ("/v1/jobs", "/v1/jobs?stale", f"/v1/client/fs/ls/{allocation['ID']}"):
-                assert machine.api.request("GET", path, headers={"X-Nomad-Token": ""}).status == 403
-
-    check([leader, follower, node])
-    leader.kill()
-    check([*cluster.followers(leader), node])
-    assert "already done" in node.cli("acl", "bootstrap", check=False).stderr
-    assert all(token["SecretID"] not in machine.log for machine in cluster.servers + cluster.nodes)
 
 
 def test_the_rpc_port_takes_only_this_regions_agents(muster, files, tmp_path):
