@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 
@@ -154,7 +155,10 @@ def test_a_snapshot_takes_one_server_back_in_time(muster, app, tmp_path):
     muster.run(web_job(app, "later"))
     (later,) = muster.wait_for_allocations("later")
     put(muster, "db", "changed")
+    variable = next(line for line in text.splitlines(keepends=True) if line.startswith("variables/"))
+    twice = variable + re.sub(r'("Modified":|"ModifyIndex":)', r"\g<1>9", variable)
     for bad, complaint in [
+        (signed(text.replace(variable, twice)), "is damaged. Use an earlier snapshot"),
         (text[:-200], "cut short or changed"),
         (text.replace("kept", "kapt", 1), "cut short or changed"),
         ("", "not a snapshot of muster's"),

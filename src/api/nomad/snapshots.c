@@ -2,11 +2,8 @@
  */
 #include "api/nomad/snapshots.h"
 
-#include "base/log.h"
 #include "server/restore.h"
 #include "server/server.h"
-
-#include <inttypes.h>
 
 #define UPLOAD_PAUSE_MAX MINUTE
 
@@ -92,27 +89,19 @@ static int take_piece(struct nomad_api *api, const struct http_request *request,
     return upload->text.len >= size;
 }
 
-struct restoration {
-    struct http_request *request;
-    struct store *store;
-};
-
-static void on_restorer_gone(void *context)
+static void on_restorer_gone(void *restore)
 {
-    struct restoration *restoration = context;
-    store_forget(restoration->store, restoration);
-    free(restoration);
+    restore_cancel(restore);
 }
 
-static void on_restored(void *context, uint64_t index, const struct error *err)
+static void on_restored(void *request, uint64_t index, const struct error *err)
 {
-    AUTO(free_memory) struct restoration *restoration = context;
     if (err) {
-        http_reply_error(restoration->request, err);
+        http_reply_error(request, err);
         return;
     }
-    set_index_headers(restoration->request, index);
-    http_reply(restoration->request, 200, NULL, NULL, 0);
+    set_index_headers(request, index);
+    http_reply(request, 200, NULL, NULL, 0);
 }
 
 static int start_restoring(struct nomad_api *api, struct http_request *request, struct error *err)
@@ -120,14 +109,10 @@ static int start_restoring(struct nomad_api *api, struct http_request *request, 
     AUTO(snapshot_clear) struct snapshot snapshot = {0};
     int parsed = snapshot_parse(buf_text(&api->upload->text), api->upload->text.len, &snapshot, err);
     snapshot_upload_drop(api);
-    AUTO(free_memory) struct restoration *restoration = NEW(struct restoration);
-    *restoration = (struct restoration){request, server_store(api->server)};
-    if (parsed < 0 ||
-        restore_snapshot(restoration->store, api->keyring, &snapshot, on_restored, restoration, err) < 0)
+    if (parsed < 0)
         return error_wrap(err, "nothing was restored");
-    log_info("server", "restoring the snapshot of %s, at index %" PRIu64, time_text(snapshot.facts.time).text,
-             snapshot.facts.index);
-    http_hold(request, on_restorer_gone, TAKE(restoration));
+    http_hold(request, on_restorer_gone,
+              restore_start(server_store(api->server), api->keyring, &snapshot, on_restored, request));
     return 0;
 }
 
