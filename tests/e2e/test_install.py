@@ -11,12 +11,13 @@ from harness import BUILD, ROOT, Api, Process
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-def test_the_demo_ends_by_itself_and_leaves_nothing_behind(tmp_path):
-    command = [sys.executable, "scripts/demo.py", BUILD / "muster"]
+@pytest.mark.parametrize("script, ending", [("demo", "agent -dev"), ("cluster_demo", "Another server led")])
+def test_the_demo_ends_by_itself_and_leaves_nothing_behind(tmp_path, script, ending):
+    command = [sys.executable, f"scripts/{script}.py", BUILD / "muster"]
     said = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"TMPDIR": str(tmp_path)}, text=True)
-    assert said.count("passing  tags: v2") == 3 and "none was replaced" in said and "agent -dev" in said
+    assert said.count("passing  tags: v2") == 3 and "none was replaced" in said and ending in said
     assert list(tmp_path.iterdir()) == []
-    assert subprocess.run(["pgrep", "muster|busybox"]).returncode == 1
+    assert subprocess.run(["pgrep", "muster|busybox|etcd"]).returncode == 1
 
 
 @pytest.mark.root
