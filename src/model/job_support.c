@@ -7,7 +7,6 @@
 
 enum verdict {
     NOT_PLANNED,
-    NOT_YET,
     NO_EFFECT, /* Harmless, so only a warning. */
 };
 
@@ -62,8 +61,7 @@ static void judge_member(const struct validator *v, const struct type *owner, co
         if (feature->verdict == NO_EFFECT)
             validator_warn(v, part, "%s is stored, but muster does not act on it", feature->name);
         else
-            validator_refuse(v, part, "muster does not support %s%s", feature->name,
-                             feature->verdict == NOT_YET ? " yet" : "");
+            validator_refuse(v, part, "muster does not support %s", feature->name);
     }
 }
 

@@ -21,6 +21,9 @@ struct vault_config {
     nanos default_lease_duration;
 };
 
+/* A node has it whether or not Vault answers, so that an outage moves no task. */
+#define VAULT_ENABLED_ATTRIBUTE "vault.enabled"
+
 /* POST a vault_token_query, and get a vault_grant. The allocation must be the caller's, and not have ended.
  */
 #define CLUSTER_VAULT_TOKEN_PATH CLUSTER_PREFIX "/vault-token"

@@ -13,6 +13,7 @@
 #include "node/identity.h"
 #include "node/own_services.h"
 #include "node/registry/services.h"
+#include "node/vault/attributes.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -33,6 +34,7 @@ struct node_runtime {
     struct deferred review;
     struct damage_sweep damage;
     struct catalog_attributes catalog_attributes;
+    struct vault_attributes vault_attributes;
     void (*stopped)(void *context); /* NULL once it is on its way. */
     void (*flushed)(void *context);
     void *stop_context;
@@ -384,6 +386,9 @@ void node_runtime_start(struct node_runtime *runtime)
                                                              options->catalog, options->catalog_address});
     runtime->catalog_attributes =
         (struct catalog_attributes){node->self, options->consul, on_attributes_changed, node};
+    runtime->vault_attributes =
+        (struct vault_attributes){node->self, options->vault, on_attributes_changed, node};
+    vault_attributes_begin(&runtime->vault_attributes);
     node->session = session_new(options->servers, node->self, &hooks, runtime);
     own_services_show(node);
     silence_postpone(&node->silence, clock_monotonic());
@@ -424,6 +429,7 @@ void node_runtime_free(struct node_runtime *runtime)
     defer_cancel(&runtime->review);
     damage_sweep_clear(&runtime->damage);
     catalog_attributes_stop(&runtime->catalog_attributes);
+    vault_attributes_stop(&runtime->vault_attributes);
     /* First, since a runner that removed its own services would withdraw them. */
     if (node->services)
         services_free(node->services);

@@ -1,5 +1,6 @@
 #include "scheduler/feasibility.h"
 
+#include "model/vault.h"
 #include "model/version_rule.h"
 #include "scheduler/fit.h"
 
@@ -177,6 +178,8 @@ bool node_suits_group(struct matcher *matcher, const struct node *node, const st
         const struct node_driver *driver = map_find(&node->drivers, task->driver);
         if (!driver || !driver->detected || !driver->healthy)
             return rule_out(reason, "missing drivers");
+        if (task->vault && !strmap_get(&node->attributes, VAULT_ENABLED_ATTRIBUTE))
+            return rule_out(reason, "missing vault { enabled = true }");
     }
     if (!meets_constraints(matcher, node, &group->constraints, reason))
         return false;

@@ -5,8 +5,8 @@ import json
 import ssl
 
 from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, job, shell, task
-from harness import Muster, Vault, stays, wait_for
-from harness.vault import ROOT_TOKEN
+from harness import Authority, Muster, Vault, stays, wait_for
+from harness.vault import ROOT_TOKEN, TLS_ADDRESS
 from test_templates import AT_ONCE, messages, rendered, template, wait_for_message, wait_for_text
 
 TOKEN_FILE = "app/secrets/vault_token"
@@ -194,8 +194,31 @@ def test_a_task_without_policies_logs_in_with_its_identity(muster, vault):
 
     stranger = run(muster, user(role="web"), name="stranger", status="pending")
     wait_for_message(muster, stranger, "Vault", "nomad_job_id")
+    vault.api.post("/v1/auth/jwt-nomad/role/brief", role | {"ttl": "6s", "max_ttl": "7s"})
+    brief = run(muster, user(role="brief"), name="brief")
+    wait_for(lambda: starts(muster, brief) >= 2, "a new token for one that is at its maximum TTL")
     muster.stop_job("web")
     wait_for(lambda: not vault.accepts(token), "the token to be revoked")
+
+
+def test_a_node_has_no_token_of_its_own_and_reaches_vault_over_tls(muster):
+    authority = Authority()
+    vault = Vault(tls=authority)
+    certificate, key = authority.issue("agent")
+    files = {"ca_file": authority.certificate, "cert_file": certificate, "key_file": key}
+    tls = vault.config(address=TLS_ADDRESS, **{name: str(path) for name, path in files.items()})
+    muster.start(tls, block("client", enabled=False), env={"VAULT_TOKEN": ROOT_TOKEN}, wait=False)
+    joins = block("server", enabled=False) + block("client", servers=["127.0.0.1:4647"])
+    node = Muster("node", 4746).start(tls, joins)
+
+    as_nomad_adds = block(
+        "constraint", attribute="${attr.vault.version}", operator="semver", value=">= 0.6.1"
+    )
+    own_policies = template('{{ (secret "auth/token/lookup-self").Data.policies }}')
+    allocation = run(muster, as_nomad_adds, user(own_policies, policies=["app"]))
+    assert rendered(node, allocation) == "[app default]"
+    stored = [path for path in node.data_dir.rglob("*") if path.is_file()]
+    assert stored and not any(ROOT_TOKEN.encode() in path.read_bytes() for path in stored)
 
 
 def test_what_cannot_work_is_refused_in_words(muster):
@@ -208,8 +231,8 @@ def test_what_cannot_work_is_refused_in_words(muster):
         assert (
             reason in muster.cli("job", "run", muster.write(job(user(policies=[policy]))), check=False).stderr
         )
-    allocation = run(muster, user(policies=["app"]), status="failed")
-    assert "no vault { enabled = true }" in messages(muster, allocation, "Setup Failure")[0]
+    plan = muster.cli("job", "plan", muster.write(job(user(policies=["app"]))), check=False)
+    assert "missing vault { enabled = true }" in plan.stdout
     blockless = run(
         muster, task("app", shell(SCRIPT), template('{{ secret "a" }}')), name="b", status="failed"
     )

@@ -5,10 +5,12 @@ import re
 from typing import Any
 
 from .api import Api
-from .paths import find_program
+from .certificates import Authority
+from .paths import find_program, scratch
 from .process import Process
 
 ADDRESS = "http://127.0.0.1:8200"
+TLS_ADDRESS = "https://127.0.0.1:8210"
 ROOT_TOKEN = "root-token-of-the-test"
 
 
@@ -16,12 +18,25 @@ class Vault:
     """Starts at once, with version 2 of the KV engine at secret/. `api` has the root token.
 
     leased: secret/ is instead an engine that gives a renewable lease with whatever has a `ttl`.
+    tls:    also serves HTTPS at TLS_ADDRESS, to clients with a certificate from this authority.
     """
 
-    def __init__(self, leased: bool = False) -> None:
+    def __init__(self, leased: bool = False, tls: Authority | None = None) -> None:
         self.api = self.api_as(ROOT_TOKEN)
         flags = ["-dev", f"-dev-root-token-id={ROOT_TOKEN}"]
         flags += ["-dev-leased-kv"] if leased else []
+        if tls:
+            certificate, key = tls.issue("vault")
+            listener = {
+                "address": TLS_ADDRESS.removeprefix("https://"),
+                "tls_cert_file": str(certificate),
+                "tls_key_file": str(key),
+                "tls_client_ca_file": str(tls.certificate),
+                "tls_require_and_verify_client_cert": "true",
+            }
+            file = scratch("vault") / "listener.json"
+            file.write_text(json.dumps({"listener": [{"tcp": listener}]}))
+            flags.append(f"-config={file}")
         self.process = Process("vault", [find_program("vault"), "server", *flags], {"HOME": "/tmp"})
         self.process.wait_until(lambda: "Root Token:" in self.process.log)
 
