@@ -109,6 +109,9 @@ static void serve(struct agent *agent)
 int agent_run(struct agent_config *config, const struct config_inputs *inputs, struct error *err)
 {
     log_level_parse(config->log_level, &log_threshold);
+    log_as_json = config->log_json;
+    if (log_file_open(&config->log_file, err) < 0)
+        return -1;
     allow_all_descriptors();
     loop_init();
 

@@ -10,6 +10,12 @@ void config_inputs_clear(struct config_inputs *inputs)
     strmap_clear(&inputs->meta);
 }
 
+bool agent_config_searches_consul(const struct agent_config *config)
+{
+    return !config->server.enabled && !node_config_lists_servers(&config->client) &&
+           config->catalog.mode == CATALOG_CONSUL && config->consul->client_auto_join;
+}
+
 static void start_from_dev_mode(struct agent_config *config)
 {
     config->dev_mode = true;

@@ -1,6 +1,7 @@
 /* An agent's settings: Nomad's, and a few of muster's own. See docs/configuration.md. */
 #pragma once
 
+#include "agent/log_file.h"
 #include "agent/tls_part.h"
 #include "base/address.h"
 #include "base/diagnostics.h"
@@ -26,6 +27,19 @@ struct limits_config {
     int64_t http_max_conns_per_client;
 };
 
+/* Nothing acts on these: muster publishes no metrics. */
+struct telemetry_config {
+    uint64_t unset;
+    nanos collection_interval;
+    bool disable_hostname, use_node_name;
+    bool publish_allocation_metrics, publish_node_metrics, disable_dispatched_job_summary_metrics;
+    bool filter_default;
+    struct strlist prefix_filter;
+    bool prometheus_metrics;
+    char *statsite_address, *statsd_address, *datadog_address;
+    struct strlist datadog_tags;
+};
+
 /* The `server` block: what the wiring needs, around what the server itself does. */
 struct server_role_config {
     bool enabled;
@@ -40,6 +54,8 @@ struct agent_config {
     char *name, *region, *datacenter;
     char *data_dir;
     char *log_level;
+    bool log_json;
+    struct log_file_config log_file;
     char *bind_addr;
     struct ports_config ports;
     struct addresses_config addresses, advertise;
@@ -47,6 +63,7 @@ struct agent_config {
     struct strlist http_allowed_hosts;
     struct strmap http_api_response_headers;
     struct limits_config limits;
+    struct telemetry_config telemetry;
     struct acl_config acl;
     struct tls_config tls;
     struct vault_config vault;
@@ -62,8 +79,12 @@ struct agent_config {
     struct ip http_ip, rpc_ip;
 };
 
-extern const struct type type_agent_config, type_server_role_config, type_limits_config;
+extern const struct type type_agent_config, type_server_role_config, type_limits_config,
+    type_telemetry_config;
 DEFINE_CLEAR(agent_config_clear, struct agent_config, type_agent_config)
+
+/* Whether it is a node that lists no server, and is to find them in Consul. */
+bool agent_config_searches_consul(const struct agent_config *config);
 
 /* Where settings come from, weakest first. */
 struct config_inputs {

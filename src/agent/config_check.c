@@ -1,5 +1,7 @@
 #include "agent/config_check.h"
 
+#include "agent/config_addresses.h"
+#include "agent/config_leftovers.h"
 #include "agent/security_check.h"
 #include "base/log.h"
 
@@ -67,7 +69,7 @@ static void resolve_advertised(struct checker *checker, const char *path, char *
     }
     AUTO(free_text) char *host = NULL;
     uint16_t port = (uint16_t)bound_port;
-    if (!text_starts_with(*address, "{{") && host_port_split(*address, &host, &port) && *host)
+    if (host_port_split(*address, &host, &port) && *host)
         text_replace(address, host_port_join(host, port));
     else
         refuse(checker, path, "%s must be a host, or a host and a port, not \"%s\"", path, *address);
@@ -148,10 +150,11 @@ static void check_roles(struct checker *checker)
         refuse(checker, "server", "the agent has no role: enable `server`, `client` or both, or try -dev");
     if (config->server.enabled)
         check_peers(checker);
-    if (config->client.enabled && !config->server.enabled && config->client.servers.len == 0 &&
-        config->client.server_join.retry_join.len == 0 && config->client.server_join.start_join.len == 0)
+    if (config->client.enabled && !config->server.enabled && !node_config_lists_servers(&config->client) &&
+        !agent_config_searches_consul(config))
         refuse(checker, "client",
-               "the client has no server: add servers = [\"host:4647\"], or enable `server`");
+               "the client has no server: add servers = [\"host:4647\"], or find them in Consul with "
+               "consul { client_auto_join = true }, or enable `server`");
     if (text_is_empty(config->data_dir) && !config->dev_mode)
         refuse(checker, "data_dir",
                "the agent needs a place for its state, such as: data_dir = \"/var/lib/muster\"");
@@ -202,12 +205,18 @@ static void check_vault(struct checker *checker)
         refuse(checker, "vault.default_lease_duration", "vault.default_lease_duration must be at least 1s");
 }
 
+static void refuse_client_setting(void *context, const char *setting, const char *problem)
+{
+    struct checker *checker = context;
+    AUTO(free_text) char *path = text_format("client.%s", setting);
+    refuse(checker, path, "%s %s", path, problem);
+}
+
 static void check_client(struct checker *checker)
 {
     struct agent_config *config = checker->config;
     struct error err;
-    if (node_config_validate(&config->client, &err) < 0)
-        refuse(checker, "client", "%s", err.message);
+    node_config_check(&config->client, refuse_client_setting, checker);
     if (plugins_config_apply_options(&config->plugins, &config->client.options, &err) < 0)
         refuse(checker, "client.options", "%s", err.message);
     if (plugins_config_check(&config->plugins, &err) < 0)
@@ -218,6 +227,8 @@ void agent_config_resolve(struct agent_config *config, const struct config_files
                           struct diagnostics *diagnostics)
 {
     struct checker checker = {config, files, diagnostics};
+    config_expand_addresses(config, files, diagnostics);
+    config_settle_leftovers(config, files, diagnostics);
     resolve_registry(&checker);
     check_catalog(&checker);
     type_apply_defaults(&type_agent_config, config);

@@ -27,6 +27,29 @@ static const struct field limit_fields[] = {
 };
 const struct type type_limits_config = STRUCT_TYPE_WITH_UNSET(struct limits_config, limit_fields);
 
+#define AT(member) offsetof(struct telemetry_config, member)
+static const struct field telemetry_fields[] = {
+    {"CollectionInterval", "collection_interval", &type_duration_text, AT(collection_interval),
+     .fallback = "1s"},
+    {"DisableHostname", "disable_hostname", &type_bool, AT(disable_hostname)},
+    {"UseNodeName", "use_node_name", &type_bool, AT(use_node_name)},
+    {"PublishAllocationMetrics", "publish_allocation_metrics", &type_bool, AT(publish_allocation_metrics)},
+    {"PublishNodeMetrics", "publish_node_metrics", &type_bool, AT(publish_node_metrics)},
+    {"DisableDispatchedJobSummaryMetrics", "disable_dispatched_job_summary_metrics", &type_bool,
+     AT(disable_dispatched_job_summary_metrics)},
+    {"FilterDefault", "filter_default", &type_bool, AT(filter_default), .flags = FIELD_OPTIONAL,
+     .fallback = "true"},
+    {"PrefixFilter", "prefix_filter", &type_strlist, AT(prefix_filter)},
+    {"PrometheusMetrics", "prometheus_metrics", &type_bool, AT(prometheus_metrics)},
+    {"StatsiteAddr", "statsite_address", &type_string, AT(statsite_address)},
+    {"StatsdAddr", "statsd_address", &type_string, AT(statsd_address)},
+    {"DataDogAddr", "datadog_address", &type_string, AT(datadog_address)},
+    {"DataDogTags", "datadog_tags", &type_strlist, AT(datadog_tags)},
+    {0},
+};
+#undef AT
+const struct type type_telemetry_config = STRUCT_TYPE_WITH_UNSET(struct telemetry_config, telemetry_fields);
+
 #define AT(member) offsetof(struct server_role_config, member)
 static const struct field server_fields[] = {
     {"Enabled", "enabled", &type_bool, AT(enabled)},
@@ -48,6 +71,12 @@ static const struct field agent_fields[] = {
     {"Datacenter", "datacenter", &type_string, AT(datacenter), .fallback = "dc1"},
     {"DataDir", "data_dir", &type_string, AT(data_dir)},
     {"LogLevel", "log_level", &type_string, AT(log_level), .fallback = "INFO"},
+    {"LogJson", "log_json", &type_bool, AT(log_json)},
+    {"LogFile", "log_file", &type_string, AT(log_file.path)},
+    {"LogRotateBytes", "log_rotate_bytes", &type_int, AT(log_file.rotate_bytes)},
+    {"LogRotateDuration", "log_rotate_duration", &type_duration_text, AT(log_file.rotate_duration),
+     .fallback = "24h"},
+    {"LogRotateMaxFiles", "log_rotate_max_files", &type_int, AT(log_file.rotate_max_files)},
     {"BindAddr", "bind_addr", &type_string, AT(bind_addr), .fallback = "127.0.0.1"},
     {"Ports", "ports", &type_ports_config, AT(ports), .flags = FIELD_BLOCK},
     {"Addresses", "addresses", &type_addresses_config, AT(addresses), .flags = FIELD_BLOCK},
@@ -56,6 +85,7 @@ static const struct field agent_fields[] = {
     {"HTTPAllowedHosts", "http_allowed_hosts", &type_strlist, AT(http_allowed_hosts)},
     {"HTTPAPIResponseHeaders", "http_api_response_headers", &type_strmap, AT(http_api_response_headers)},
     {"Limits", "limits", &type_limits_config, AT(limits), .flags = FIELD_BLOCK},
+    {"Telemetry", "telemetry", &type_telemetry_config, AT(telemetry), .flags = FIELD_BLOCK},
     {"ACL", "acl", &type_acl_config, AT(acl), .flags = FIELD_BLOCK},
     {"TLSConfig", "tls", &type_tls_config, AT(tls), .flags = FIELD_BLOCK},
     {"Server", "server", &type_server_role_config, AT(server), .flags = FIELD_BLOCK},

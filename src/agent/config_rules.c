@@ -8,16 +8,10 @@ static const char *const agent_ignored[] = {
     "enable_syslog",
     "leave_on_interrupt",
     "leave_on_terminate",
-    "log_file",
     "log_include_location",
-    "log_json",
-    "log_rotate_bytes",
-    "log_rotate_duration",
-    "log_rotate_max_files",
     "plugin_dir",
     "reporting",
     "syslog_facility",
-    "telemetry",
     "ui",
     NULL,
 };
@@ -65,12 +59,27 @@ static const char *const limits_ignored[] = {
     NULL,
 };
 
+static bool holds_secret(const char *name)
+{
+    return text_equal(name, "encrypt") || text_ends_with(name, "_token") ||
+           text_equal(name, "circonus_submission_url");
+}
+
+static void warn_of_no_effect(struct hcl_decoder *decoder, const char *name, struct span where)
+{
+    struct diagnostics *all = decoder->diagnostics;
+    size_t at = all->len;
+    diagnostics_warn(all, where, "\"%s\" has no effect in muster", name);
+    if (at < all->len && holds_secret(name))
+        free_text(&all->items[at].excerpt);
+}
+
 static bool warn_if_listed(struct hcl_decoder *decoder, const char *const *names, const char *name,
                            struct span where)
 {
     for (; *names; names++) {
         if (text_equal(*names, name)) {
-            diagnostics_warn(decoder->diagnostics, where, "\"%s\" has no effect in muster", name);
+            warn_of_no_effect(decoder, name, where);
             return true;
         }
     }
@@ -109,11 +118,18 @@ static bool limits_unknown(struct hcl_decoder *decoder, const char *name, struct
     return warn_if_listed(decoder, limits_ignored, name, where);
 }
 
-static bool acl_unknown(struct hcl_decoder *decoder, const char *name, UNUSED struct span where,
-                        UNUSED void *object)
+static bool acl_unknown(struct hcl_decoder *decoder, const char *name, struct span where, UNUSED void *object)
 {
-    /* It has no place, since showing its line would show the secret. */
-    return warn_if_listed(decoder, (const char *const[]){"replication_token", NULL}, name, (struct span){0});
+    return warn_if_listed(decoder, (const char *const[]){"replication_token", NULL}, name, where);
+}
+
+static bool telemetry_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                              UNUSED void *object)
+{
+    if (!text_starts_with(name, "circonus_"))
+        return false;
+    warn_of_no_effect(decoder, name, where);
+    return true;
 }
 
 static bool is_switched_on(const struct hcl_attribute *attribute)
@@ -131,6 +147,15 @@ static void finish_consul(struct hcl_decoder *decoder, const struct hcl_body *bo
     vec_each (attribute, &body->attributes)
         if (is_switched_on(attribute))
             warn_if_listed(decoder, consul_config_unused, attribute->name, attribute->name_span);
+}
+
+static void finish_telemetry(struct hcl_decoder *decoder, const struct hcl_body *body, UNUSED void *object)
+{
+    fields_each (field, &type_telemetry_config) {
+        const struct hcl_attribute *attribute = hcl_body_attribute(body, field->hcl_name);
+        if (attribute)
+            warn_of_no_effect(decoder, attribute->name, attribute->name_span);
+    }
 }
 
 static void refuse_protection(struct hcl_decoder *decoder, const struct hcl_instance *block,
@@ -199,6 +224,7 @@ const struct hcl_rules config_rules[] = {
     {&type_template_config, .unknown = client_unknown},
     {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
+    {&type_telemetry_config, .unknown = telemetry_unknown, .finish = finish_telemetry},
     {&type_consul_config, .finish = finish_consul},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "agent/catalog_part.h"
 #include "agent/registry_choice.h"
 #include "agent/server_part.h"
+#include "agent/server_search.h"
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
@@ -110,6 +111,9 @@ static void open_link(struct agent_parts *parts)
     AUTO(strlist_clear) struct strlist servers = {0};
     list_servers(parts->config, &servers);
     parts->servers = server_link_new(&servers, parts->tls.rpc_client);
+    if (agent_config_searches_consul(parts->config))
+        parts->server_search =
+            server_search_start(parts->consul, parts->config->consul->server_service_name, parts->servers);
 }
 
 static void on_node_ready(void *context)
@@ -259,6 +263,7 @@ void agent_parts_close(struct agent_parts *parts)
     guard_free(parts->guard);
     guard_free(parts->task_guard);
     free(parts->catalog_address);
+    server_search_stop(parts->server_search);
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);

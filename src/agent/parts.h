@@ -43,6 +43,7 @@ struct agent_parts {
     struct vault_client *vault;
     struct vault_issuer *vault_issuer;
     struct server_link *servers;
+    struct server_search *server_search;
     struct node_runtime *node;
     struct registration_list own_services;
     struct http_server *tunnel_http; /* What the leader reaches: it has no port. */

@@ -14,6 +14,9 @@ enum log_level {
 };
 
 extern enum log_level log_threshold;
+/* Set both before other threads log. `log_copy` is given each line too, and must not log. */
+extern bool log_as_json;
+extern void (*log_copy)(const char *line, size_t len);
 
 /* Takes a level's name in any case. */
 bool log_level_parse(const char *name, enum log_level *out);

@@ -76,6 +76,30 @@ static int run_agent(const struct invocation *invocation)
     return agent_run(&config, &inputs, &err) < 0 ? fail_with(&err) : 0;
 }
 
+static void print_choices(const struct agent_config *config)
+{
+    const struct server_role_config *server = &config->server;
+    if (!server->enabled) {
+        puts("Registry: the one that the servers use\nStore:    the servers'");
+        if (agent_config_searches_consul(config))
+            printf("Servers:  \"%s\" in Consul at %s\n", config->consul->server_service_name,
+                   config->consul->address);
+        return;
+    }
+    if (config->catalog.mode == CATALOG_CONSUL)
+        printf("Registry: Consul at %s\n", config->consul->address);
+    else
+        puts("Registry: the built-in catalog");
+    if (server->etcd) {
+        AUTO(free_text) char *endpoints = strlist_join(&server->etcd->endpoints, ", ");
+        printf("Store:    etcd at %s, under %s\n", endpoints, server->etcd->prefix);
+    } else if (text_is_empty(server->data_dir)) {
+        printf("Store:    SQLite in %s/server\n", config->data_dir);
+    } else {
+        printf("Store:    SQLite in %s\n", server->data_dir);
+    }
+}
+
 static int run_config_validate(const struct invocation *invocation)
 {
     AUTO(config_inputs_clear) struct config_inputs inputs = {0};
@@ -84,6 +108,7 @@ static int run_config_validate(const struct invocation *invocation)
     AUTO(agent_config_clear) struct agent_config config = {0};
     if (load_and_report(&inputs, &config) < 0)
         return 1;
+    print_choices(&config);
     puts("Configuration is valid!");
     return 0;
 }

@@ -18,7 +18,8 @@ static const struct field config_fields[] = {
     {"Namespace", "namespace", &type_string, AT(namespace)},
     {"AutoAdvertise", "auto_advertise", POINTER_TO(&type_bool), AT(auto_advertise)},
     {"ChecksUseAdvertise", "checks_use_advertise", &type_bool, AT(checks_use_advertise)},
-    {"ClientAutoJoin", "client_auto_join", &type_bool, AT(client_auto_join)},
+    {"ClientAutoJoin", "client_auto_join", &type_bool, AT(client_auto_join), .flags = FIELD_OPTIONAL,
+     .fallback = "true"},
     {"ServerAutoJoin", "server_auto_join", &type_bool, AT(server_auto_join)},
     {"ShareSSL", "share_ssl", &type_bool, AT(share_ssl), .flags = FIELD_OPTIONAL, .fallback = "true"},
     {"ClientServiceName", "client_service_name", &type_string, AT(client_service_name),
@@ -57,7 +58,7 @@ static const struct variable {
 #undef AT
 
 const char *const consul_config_unused[] = {
-    "client_auto_join", "server_auto_join", "server_serf_check_name", "grpc_address", "grpc_ca_file", NULL,
+    "server_auto_join", "server_serf_check_name", "grpc_address", "grpc_ca_file", NULL,
 };
 
 static int take_variable(struct consul_config *config, const struct variable *variable, const char *text,

@@ -20,6 +20,7 @@ struct consul_config {
     char *key_file;
     char *tls_server_name;
     nanos timeout;
+    bool share_ssl;
 
     /* Protections that muster cannot give: consul_config_resolve refuses them. */
     bool allow_unauthenticated;
@@ -27,12 +28,13 @@ struct consul_config {
 
     bool *auto_advertise; /* NULL for only when Consul is the registry. */
     bool checks_use_advertise;
+    bool client_auto_join;
     char *client_service_name, *client_http_check_name;
     char *server_service_name, *server_http_check_name, *server_rpc_check_name;
     struct strlist tags;
 
     /* Nomad's settings that mean nothing here. */
-    bool client_auto_join, server_auto_join, share_ssl;
+    bool server_auto_join;
     char *server_serf_check_name, *grpc_address, *grpc_ca_file;
 };
 

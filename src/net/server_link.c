@@ -160,6 +160,20 @@ static size_t find_or_add(struct server_link *link, const char *address)
     return link->servers.len - 1;
 }
 
+bool server_link_add(struct server_link *link, const char *address)
+{
+    struct server_address *first = link->servers.items;
+    if (!text_is_empty(first->text)) {
+        size_t known = link->servers.len;
+        return find_or_add(link, address) == known;
+    }
+    free(first->text); /* It stood in for the servers while there were none. */
+    *first = open_address(address, link->tls);
+    if (link->moved)
+        link->moved(link->moved_context);
+    return true;
+}
+
 /* Long polls are left to move_to. */
 static void leave_deposed(struct server_link *link, size_t deposed)
 {
@@ -313,8 +327,11 @@ static void refuse_address(struct deferred *deferred)
 {
     struct server_call *call = CONTAINER_OF(deferred, struct server_call, refusal);
     struct error err;
-    error_of_kind(&err, ERROR_UNAVAILABLE, "\"%s\" is not a server's address: set client { servers }",
-                  server_of(call));
+    if (call->link->servers.items[call->server].client || text_is_empty(server_of(call)))
+        error_of_kind(&err, ERROR_UNAVAILABLE, "no server has been found yet");
+    else
+        error_of_kind(&err, ERROR_UNAVAILABLE, "\"%s\" is not a server's address: set client { servers }",
+                      server_of(call));
     finish(call, NULL, &err);
 }
 

@@ -19,6 +19,9 @@ struct server_link *server_link_new(const struct strlist *addresses, struct tls 
 /* Every call must have ended or been cancelled. */
 void server_link_free(struct server_link *link);
 
+/* One more server to try, as "host:port". False if it was known. */
+bool server_link_add(struct server_link *link, const char *address);
+
 /* Later calls prove that they come from this node. Both are copied. */
 void server_link_set_identity(struct server_link *link, const char *node_id, const char *secret);
 /* The server that the next call goes to. */

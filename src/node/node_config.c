@@ -152,66 +152,75 @@ const char *const node_config_ignored[] = {
     NULL,
 };
 
-static int check_size(const char *setting, const char *text, struct error *err)
+bool node_config_lists_servers(const struct node_config *config)
+{
+    return config->servers.len || config->server_join.retry_join.len || config->server_join.start_join.len;
+}
+
+struct reporter {
+    void (*report)(void *context, const char *setting, const char *problem);
+    void *context;
+};
+
+static void want(const struct reporter *to, const char *setting, const char *wanted, const char *text)
+{
+    AUTO(free_text) char *problem = text_format("must be %s, not \"%s\"", wanted, text_or_empty(text));
+    to->report(to->context, setting, problem);
+}
+
+static void check_size(const struct reporter *to, const char *setting, const char *text)
 {
     uint64_t bytes;
-    if (byte_size_parse(text, &bytes))
-        return 0;
-    return error_of_kind(err, ERROR_INVALID, "client: artifact: %s \"%s\" is not a size such as 100GB",
-                         setting, text);
+    if (!byte_size_parse(text, &bytes))
+        want(to, setting, "a size such as \"100GB\"", text);
 }
 
-static int check_cidr(const char *setting, const char *text, struct error *err)
+static void check_cidr(const struct reporter *to, const char *setting, const char *text)
 {
     struct cidr cidr;
-    if (text_is_empty(text) || cidr_parse(text, &cidr))
-        return 0;
-    return error_of_kind(err, ERROR_INVALID, "client: %s \"%s\" is not an address range such as 10.0.0.0/24",
-                         setting, text);
+    if (!text_is_empty(text) && !cidr_parse(text, &cidr))
+        want(to, setting, "an address range such as \"10.0.0.0/24\"", text);
 }
 
-static int check_ports(const char *text, struct error *err)
+static void check_ports(const struct reporter *to, const char *setting, const char *text)
 {
     AUTO(free_vec) struct port_ranges ranges = {0};
-    if (port_ranges_parse(text, &ranges))
-        return 0;
-    return error_of_kind(err, ERROR_INVALID,
-                         "client: reserved_ports \"%s\" is not a list such as 22,8000-8100", text);
+    if (!port_ranges_parse(text, &ranges))
+        want(to, setting, "a list such as \"22,8000-8100\"", text);
 }
 
-static int check_amounts(const struct node_config *config, struct error *err)
+static void check_amounts(const struct reporter *to, const char *prefix, const struct type *type,
+                          const void *block)
 {
-    const struct type *types[] = {&type_node_config, &type_reserved};
-    const void *blocks[] = {config, &config->reserved};
-    for (size_t i = 0; i < ARRAY_LEN(types); i++)
-        fields_each (field, types[i]) {
-            bool is_amount = field->type == &type_int || field->type == &type_duration;
-            if (is_amount && *(const int64_t *)field_in(blocks[i], field) < 0)
-                return error_of_kind(err, ERROR_INVALID, "client: %s must not be negative", field->hcl_name);
+    fields_each (field, type) {
+        bool is_amount = field->type == &type_int || field->type == &type_duration;
+        if (is_amount && *(const int64_t *)field_in(block, field) < 0) {
+            AUTO(free_text) char *setting = text_format("%s%s", prefix, field->hcl_name);
+            to->report(to->context, setting, "must not be negative");
         }
-    return 0;
+    }
 }
 
-int node_config_validate(const struct node_config *config, struct error *err)
+void node_config_check(const struct node_config *config,
+                       void (*report)(void *context, const char *setting, const char *problem), void *context)
 {
-    if (check_amounts(config, err) < 0 || check_ports(config->reserved.ports, err) < 0)
-        return -1;
-    if (check_size("http_max_size", config->artifact.http_max_size, err) < 0 ||
-        check_size("decompression_size_limit", config->artifact.decompression_size_limit, err) < 0)
-        return -1;
-    if (config->min_dynamic_port > config->max_dynamic_port || config->max_dynamic_port > UINT16_MAX)
-        return error_of_kind(
-            err, ERROR_INVALID,
-            "client: min_dynamic_port and max_dynamic_port must be in order, and at most 65535");
+    const struct reporter to = {report, context};
+    check_amounts(&to, "", &type_node_config, config);
+    check_amounts(&to, "reserved.", &type_reserved, &config->reserved);
+    check_ports(&to, "reserved.reserved_ports", config->reserved.ports);
+    check_size(&to, "artifact.http_max_size", config->artifact.http_max_size);
+    check_size(&to, "artifact.decompression_size_limit", config->artifact.decompression_size_limit);
+    if (config->max_dynamic_port > UINT16_MAX)
+        report(context, "max_dynamic_port", "must be at most 65535");
+    if (config->min_dynamic_port > config->max_dynamic_port)
+        report(context, "min_dynamic_port", "must not be more than max_dynamic_port");
     vec_each (volume, &config->host_volumes)
         if (!text_starts_with(volume->path, "/"))
-            return error_of_kind(err, ERROR_INVALID, "client: host_volume \"%s\": the path must be absolute",
-                                 text_or_empty(volume->name));
-    vec_each (network, &config->host_networks)
-        if (check_cidr("the cidr of a host_network", network->cidr, err) < 0 ||
-            check_ports(network->reserved_ports, err) < 0)
-            return -1;
-    if (check_cidr("bridge_network_subnet", config->bridge_network_subnet, err) < 0)
-        return -1;
-    return check_cidr("bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6, err);
+            want(&to, "host_volume.path", "an absolute path", volume->path);
+    vec_each (network, &config->host_networks) {
+        check_cidr(&to, "host_network.cidr", network->cidr);
+        check_ports(&to, "host_network.reserved_ports", network->reserved_ports);
+    }
+    check_cidr(&to, "bridge_network_subnet", config->bridge_network_subnet);
+    check_cidr(&to, "bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6);
 }

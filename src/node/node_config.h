@@ -100,5 +100,9 @@ extern const struct type type_node_config, type_artifact_config, type_template_c
  * NULL. */
 extern const char *const node_config_ignored[];
 
-/* Call it after type_apply_defaults. */
-int node_config_validate(const struct node_config *config, struct error *err);
+bool node_config_lists_servers(const struct node_config *config);
+
+/* Call it after type_apply_defaults. Reports every problem, as "reserved.cpu" and "must not be negative". */
+void node_config_check(const struct node_config *config,
+                       void (*report)(void *context, const char *setting, const char *problem),
+                       void *context);

@@ -1,0 +1,364 @@
+"""Agent configurations as they are written for Nomad."""
+
+import json
+import subprocess
+
+import pytest
+
+from group_jobs import block
+from harness import BUILD, Muster, wait_for
+
+# Every key in the configuration pages of Nomad 1.6.3, and in its three drivers' plugin options, by block.
+# A slash nests blocks. Keys that share a value share an entry.
+HONOURED = {
+    "": {
+        "name datacenter region": "x",
+        "data_dir log_file": "/tmp/x",
+        "bind_addr": "127.0.0.2",
+        "log_level": "WARN",
+        "log_json": True,
+        "log_rotate_bytes log_rotate_max_files": 5,
+        "log_rotate_duration": "1h",
+        "http_api_response_headers": {"A": "b"},
+    },
+    "addresses": {"http rpc": "127.0.0.2"},
+    "advertise": {"http rpc": "127.0.0.2:80"},
+    "ports": {"http rpc": 80},
+    "limits": {"http_max_conns_per_client": 5},
+    "acl": {
+        "enabled": True,
+        "token_ttl policy_ttl role_ttl token_min_expiration_ttl token_max_expiration_ttl": "1h",
+    },
+    "tls": {
+        "ca_file cert_file key_file": "/tmp/x",
+        "http rpc verify_https_client verify_server_hostname tls_prefer_server_cipher_suites": True,
+        "tls_cipher_suites": "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+        "tls_min_version": "tls13",
+    },
+    "consul": {
+        "address": "127.0.0.1:8501",
+        "auth token ca_file cert_file key_file": "x",
+        "client_service_name client_http_check_name": "x",
+        "server_service_name server_http_check_name server_rpc_check_name": "x",
+        "allow_unauthenticated auto_advertise checks_use_advertise client_auto_join": True,
+        "share_ssl ssl verify_ssl": True,
+        "tags": ["x"],
+        "timeout": "1s",
+    },
+    "vault": {
+        "address": "http://127.0.0.1:8200",
+        "enabled allow_unauthenticated tls_skip_verify": True,
+        "create_from_role ca_file ca_path cert_file key_file namespace tls_server_name token": "x",
+        "task_token_ttl": "1h",
+    },
+    "server/default_scheduler_config": {
+        "scheduler_algorithm": "spread",
+        "memory_oversubscription_enabled reject_job_registration": True,
+    },
+    "server": {
+        "enabled": True,
+        "bootstrap_expect": 1,
+        "data_dir": "/tmp/x",
+        "node_gc_threshold job_gc_interval job_gc_threshold eval_gc_threshold batch_eval_gc_threshold": "1h",
+        "deployment_gc_threshold heartbeat_grace min_heartbeat_ttl failover_heartbeat_ttl": "1h",
+        "max_heartbeats_per_second": 5.5,
+    },
+    "client": {
+        "enabled disable_remote_exec bridge_network_hairpin_mode": True,
+        "alloc_dir state_dir cni_path cni_config_dir cgroup_parent": "/tmp/x",
+        "chroot_env meta": {"/a": "/b"},
+        "max_kill_timeout": "1m",
+        "network_interface node_class node_pool bridge_network_name": "x",
+        "cpu_total_compute memory_total_mb disk_total_mb disk_free_mb gc_max_allocs": 5,
+        "min_dynamic_port max_dynamic_port": 25000,
+        "servers": ["127.0.0.1"],
+        "bridge_network_subnet": "10.9.0.0/24",
+    },
+    "client/options": {
+        '"driver.allowlist" "driver.denylist" "env.denylist" "user.denylist" "user.checked_drivers"': "x"
+    },
+    "client/server_join": {"retry_join start_join": ["127.0.0.1"]},
+    "client/reserved": {"cpu cores memory disk": 1, "reserved_ports": "22"},
+    "client/artifact": {
+        "http_read_timeout git_timeout": "1m",
+        "http_max_size decompression_size_limit": "1GB",
+        "decompression_file_count_limit": 5,
+        "set_environment_variables": "A,B",
+    },
+    "client/template": {
+        "function_denylist": ["env"],
+        "disable_file_sandbox": True,
+        "wait wait_bounds": {"min": "1s", "max": "2s"},
+    },
+    'client/host_volume "v"': {"path": "/tmp", "read_only": True},
+    'client/host_network "n"': {"cidr": "10.0.0.0/8", "interface": "lo", "reserved_ports": "22"},
+    'plugin "raw_exec"/config': {"enabled no_cgroups": True},
+    'plugin "exec"/config': {
+        "default_pid_mode default_ipc_mode": "host",
+        "no_pivot_root": True,
+        "allow_caps": ["chown"],
+    },
+    'plugin "docker"/config': {
+        "endpoint": "unix:///tmp/x",
+        "allow_privileged disable_log_collection": True,
+        "pull_activity_timeout infra_image_pull_timeout": "1m",
+        "pids_limit": 5,
+        "allow_caps allow_runtimes extra_labels": ["chown"],
+        "infra_image": "x",
+    },
+    'plugin "docker"/config/auth': {"config helper": "x"},
+    'plugin "docker"/config/tls': {"cert key ca": "x"},
+    'plugin "docker"/config/logging': {"type": "x", "config": {"a": "b"}},
+    'plugin "docker"/config/gc': {"image container": True, "image_delay": "1m"},
+    'plugin "docker"/config/gc/dangling_containers': {"enabled dry_run": True, "period creation_grace": "1m"},
+    'plugin "docker"/config/volumes': {"enabled": True, "selinuxlabel": "z"},
+}
+WARNED = {
+    "": {
+        "enable_debug enable_syslog leave_on_interrupt leave_on_terminate log_include_location": True,
+        "plugin_dir syslog_facility": "x",
+    },
+    "limits": {"https_handshake_timeout rpc_handshake_timeout": "1s", "rpc_max_conns_per_client": 5},
+    "acl": {"replication_token": "SECRET"},
+    "tls": {"rpc_upgrade_mode": True},
+    "autopilot": {
+        "cleanup_dead_servers enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades": True,
+        "last_contact_threshold server_stabilization_time": "1s",
+        "max_trailing_logs": 5,
+    },
+    "consul": {"grpc_ca_file grpc_address server_serf_check_name": "x", "server_auto_join": True},
+    "server": {
+        "authoritative_region license_path redundancy_zone upgrade_version": "x",
+        "encrypt": "SECRET",
+        "enabled_schedulers retry_join start_join": ["x"],
+        "enable_event_broker non_voting_server rejoin_after_leave": True,
+        "event_buffer_size num_schedulers retry_max job_max_priority job_default_priority": 100,
+        "raft_protocol raft_multiplier raft_snapshot_threshold raft_trailing_logs job_tracked_versions": 3,
+        "csi_volume_claim_gc_interval csi_volume_claim_gc_threshold csi_plugin_gc_threshold": "1h",
+        "acl_token_gc_threshold raft_snapshot_interval retry_interval": "1h",
+        "root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold": "1h",
+        "job_max_source_size": "1M",
+    },
+    "server/server_join": {"retry_join start_join": ["x"], "retry_max": 5, "retry_interval": "1s"},
+    "server/plan_rejection_tracker": {"enabled": True, "node_threshold": 5, "node_window": "1m"},
+    "server/raft_boltdb": {"no_freelist_sync": True},
+    "server/search": {"fuzzy_enabled": True, "limit_query limit_results min_term_length": 5},
+    "client": {
+        "gc_interval": "1m",
+        "gc_disk_usage_threshold gc_inode_usage_threshold gc_parallel_destroys": 5,
+        "no_host_uuid": False,
+    },
+    "client/options": {
+        '"fingerprint.allowlist" "fingerprint.denylist"': "cpu",
+        '"fingerprint.network.disallow_link_local"': "false",
+    },
+    "client/server_join": {
+        "retry_join": ["provider=aws secret_access_key=SECRET"],
+        "retry_max": 5,
+        "retry_interval": "1s",
+    },
+    "client/artifact": {"gcs_timeout hg_timeout s3_timeout": "1m", "disable_filesystem_isolation": True},
+    "client/template": {
+        "max_stale block_query_wait": "1m",
+        "consul_retry vault_retry nomad_retry": {"attempts": 1},
+    },
+    "client/drain_on_shutdown": {"deadline": "1h", "force ignore_system_jobs": True},
+    "telemetry": {
+        "disable_hostname use_node_name publish_allocation_metrics publish_node_metrics": True,
+        "filter_default disable_dispatched_job_summary_metrics prometheus_metrics": True,
+        "collection_interval circonus_submission_interval": "5s",
+        "prefix_filter datadog_tags": ["+x"],
+        "statsite_address statsd_address datadog_address": "127.0.0.1:8125",
+        "circonus_api_token circonus_submission_url": "SECRET",
+        "circonus_api_app circonus_api_url circonus_check_id circonus_check_instance_id": "x",
+        "circonus_check_search_tag circonus_check_display_name circonus_check_tags": "x",
+        "circonus_broker_id circonus_broker_select_tag": "x",
+        "circonus_check_force_metric_activation": True,
+    },
+    "ui": {"enabled": True},
+    "ui/content_security_policy": {
+        "connect_src default_src form_action frame_ancestors img_src script_src style_src": ["*"]
+    },
+    "ui/consul": {"ui_url": "x"},
+    "ui/vault": {"ui_url": "x"},
+    "ui/label": {"text background_color text_color": "x"},
+    'plugin "docker"': {"args": ["x"]},
+    'plugin "podman"/config': {"socket_path": "x"},
+}
+# They are about something that muster never does.
+MOOT = {
+    "": {"disable_anonymous_signature disable_update_check": True},
+    "addresses": {"serf": "127.0.0.1"},
+    "advertise": {"serf": "127.0.0.1"},
+    "ports": {"serf": 4648},
+    "audit": {"enabled": False},
+    'audit/sink "s"': {
+        "type delivery_guarantee format mode path rotate_duration": "x",
+        "rotate_bytes rotate_max_files": 5,
+    },
+    'audit/filter "f"': {"type": "HTTPEvent", "endpoints stages operations": ["x"]},
+}
+# Protections that muster cannot give.
+REFUSED = {
+    "audit": {"enabled": True},
+    'sentinel/import "i"': {"path": "x", "args": ["x"]},
+    "consul": {"allow_unauthenticated": False, "namespace": "x"},
+    "vault": {"allow_unauthenticated": False},
+}
+
+# What some of those keys need beside them.
+BASE = """
+data_dir = "/tmp/data"
+server {
+  enabled = true
+  etcd { endpoints = ["http://127.0.0.1:2379"] }
+}
+client {
+  host_volume "v" { path = "/tmp" }
+}
+consul {
+  cert_file = "c"
+  key_file  = "k"
+}
+vault { enabled = true }
+tls {
+  http      = true
+  rpc       = true
+  ca_file   = "a"
+  cert_file = "c"
+  key_file  = "k"
+}
+"""
+
+
+def hcl_value(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f'"{key}" = {json.dumps(item)}' for key, item in value.items()) + " }"
+    return json.dumps(value)
+
+
+def each_setting(table, replacement=None):
+    for path, entries in table.items():
+        for keys, value in entries.items():
+            for key in keys.split():
+                text = f"{key} = {hcl_value(replacement or value)}"
+                for header in reversed(path.split("/") if path else []):
+                    text = block(header, text)
+                yield text
+
+
+def validate(directory, *texts):
+    files = [directory / f"{number}.hcl" for number in range(len(texts))]
+    for file, text in zip(files, texts):
+        file.write_text(text)
+    command = [BUILD / "muster", "config", "validate", *files]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "table, expected",
+    [(HONOURED, (0, 0, 0)), (MOOT, (0, 0, 0)), (WARNED, (0, 1, 0)), (REFUSED, (1, 0, 1))],
+    ids=["honoured", "moot", "warned", "refused"],
+)
+def test_every_documented_key_is_taken_or_is_one_message(tmp_path, table, expected):
+    wrong = {}
+    for setting in each_setting(table):
+        result = validate(tmp_path, BASE, setting)
+        outcome = (result.returncode, result.stderr.count("warning: "), result.stderr.count("error: "))
+        if outcome != expected or "SECRET" in result.stderr:
+            wrong[setting] = result.stderr
+    assert not wrong, "\n".join(f"{setting}\n{report}" for setting, report in wrong.items())
+
+
+def test_every_honoured_key_is_read_and_not_just_skipped(tmp_path):
+    settings = list(each_setting(HONOURED, replacement=[[["fits no setting"]]]))
+    for start in range(0, len(settings), 40):
+        batch = settings[start : start + 40]
+        report = validate(tmp_path, BASE, *batch).stderr
+        for number, setting in enumerate(batch, 1):
+            assert any(f"/{number}.hcl:" in line and "error" in line for line in report.splitlines()), setting
+
+
+def test_validate_reports_every_problem_and_then_the_registry_and_store(tmp_path):
+    mistakes = """bind_addr = "{{ GetInterfaceIP \\"absent0\\" }}"
+advertise { http = "{{ GetNothing }}" }
+client {
+  enabled = true
+  bridge_network_subnet = "wide"
+  reserved { reserved_ports = "ssh" }
+  artifact { http_max_size = "big" }
+}"""
+    report = validate(tmp_path, mistakes).stderr.splitlines()
+    for words in [
+        ("0.hcl:1:", "matches nothing"),
+        ("0.hcl:2:", "GetNothing"),
+        ("0.hcl:3:", 'servers = ["host:4647"]'),
+        ("0.hcl:5:", '"10.0.0.0/24"'),
+        ("0.hcl:6:", '"22,8000-8100"'),
+        ("0.hcl:7:", '"100GB"'),
+        ("error", 'data_dir = "/var/lib/muster"'),
+    ]:
+        assert any(all(word in line for word in words) for line in report), (words, report)
+
+    alone = validate(tmp_path, 'data_dir = "/d"\nserver { enabled = true }').stdout
+    assert "Registry: the built-in catalog\nStore:    SQLite in /d/server\n" in alone
+    shared = validate(tmp_path, BASE).stdout
+    assert "Registry: Consul at 127.0.0.1:8500\nStore:    etcd at http://127.0.0.1:2379" in shared
+
+
+def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp_path):
+    loopback = '{{ GetAllInterfaces | include "flags" "loopback" | include "type" "IPv4" | attr "%s" }}'
+    address = loopback % "address"
+    # The server warns of these when it stores them.
+    kinds = {f"{kind}_scheduler_enabled": True for kind in ("batch", "service", "sysbatch", "system")}
+    scheduling = block("default_scheduler_config", block("preemption_config", **kinds), pause_eval_broker=True)
+    muster.start(
+        f"bind_addr = {json.dumps(address)}",
+        block("addresses", http=f"{address} ::1"),
+        block("advertise", http=address, rpc=f"{address}:4647"),
+        block("consul", address=f"{address}:8500"),
+        block(
+            "client",
+            block("reserved", cpu=7, memory=8, reserved_ports="22"),
+            block('host_network "own"', interface=loopback % "name"),
+            network_interface=loopback % "name",
+        ),
+        block("server", scheduling, heartbeat_grace="33s"),
+        block("telemetry", prometheus_metrics=True),
+        f'log_json = true\nlog_file = "{tmp_path}/logs/"\nlog_rotate_bytes = 1\nlog_rotate_max_files = 2',
+    )
+    node = muster.api.get(f"/v1/node/{muster.api.get('/v1/nodes')[0]['ID']}")
+    assert node["HTTPAddr"] == "127.0.0.1:4646"
+    assert node["HostNetworks"]["own"]["Interface"] == "lo"
+    reserved = node["ReservedResources"]
+    assert (reserved["Cpu"]["CpuShares"], reserved["Memory"]["MemoryMB"]) == (7, 8)
+    config = muster.api.get("/v1/agent/self")["config"]
+    assert config["Telemetry"]["PrometheusMetrics"] and config["Server"]["HeartbeatGrace"] == "33s"
+    consul.wait_for_instances("muster-client", passing=False)
+    assert muster.log.count('"default_scheduler_config: ') == 2
+    assert "the first of these only, 127.0.0.1." in muster.log
+
+    assert muster.stop() == 0
+    lines = [line for line in muster.log.splitlines() if line.startswith("{")]
+    records = [json.loads(line) for line in lines]
+    assert all(set(record) == {"@level", "@message", "@module", "@timestamp"} for record in records)
+    assert any(record["@level"] == "info" and "ready for jobs" in record["@message"] for record in records)
+    files = sorted((tmp_path / "logs").iterdir())
+    assert files[-1].name == "muster.log"
+    assert [file.read_text() for file in files] == [f"{line}\n" for line in lines[-3:]]
+
+
+def test_a_node_finds_its_servers_in_consul_and_never_takes_nomads(muster, consul):
+    nomads_names = block("consul", server_service_name="nomad", client_service_name="nomad-client")
+    for name in ("nomad", "muster"):
+        consul.register(ID=f"_nomad-server-{name}", Name=name, Tags=["rpc"], Address="127.0.0.1", Port=5647)
+    node = Muster("second", port=6646).start(block("server", enabled=False), nomads_names, wait=False)
+    wait_for(lambda: "it lists no muster server" in node.log)
+
+    muster.start(nomads_names)
+    wait_for(lambda: [each["Status"] for each in muster.api.get("/v1/nodes")] == ["ready", "ready"])
+    assert len(node.api.get("/v1/nodes")) == 2
+    assert "found server 127.0.0.1:4647" in node.log and "127.0.0.1:5647" not in node.log
+    consul.wait_for_instances("muster-client", 2, passing=False)
+    assert len(consul.instances("nomad")) == 1 and not consul.instances("nomad-client")
+    assert muster.log.count("muster uses its own name") == 2
