@@ -311,7 +311,9 @@ def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp
     address = loopback % "address"
     # The server warns of these when it stores them.
     kinds = {f"{kind}_scheduler_enabled": True for kind in ("batch", "service", "sysbatch", "system")}
-    scheduling = block("default_scheduler_config", block("preemption_config", **kinds), pause_eval_broker=True)
+    scheduling = block(
+        "default_scheduler_config", block("preemption_config", **kinds), pause_eval_broker=True
+    )
     muster.start(
         f"bind_addr = {json.dumps(address)}",
         block("addresses", http=f"{address} ::1"),
