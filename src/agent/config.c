@@ -79,5 +79,6 @@ int agent_config_load(const struct config_inputs *inputs, struct agent_config *c
 
     if (!files.some_are_unread)
         agent_config_resolve(config, &files, diagnostics);
+    config_files_hide_secrets(&files, diagnostics);
     return diagnostics->errors > 0 ? -1 : 0;
 }

@@ -101,3 +101,25 @@ struct span config_files_where(const struct config_files *files, const char *pat
         find_last(&(*file)->body, path, &found);
     return found;
 }
+
+static bool line_names_secret(const char *text, size_t number)
+{
+    static const char *const words[] = {"encrypt", "token",  "secret",        "auth ",
+                                        "auth=",   "auth\"", "submission_url"};
+    for (; number > 1 && strchr(text, '\n'); number--)
+        text = strchr(text, '\n') + 1;
+    size_t len = strcspn(text, "\n");
+    for (size_t i = 0; i < ARRAY_LEN(words); i++)
+        if (memmem(text, len, words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+void config_files_hide_secrets(const struct config_files *files, struct diagnostics *diagnostics)
+{
+    vec_each (problem, diagnostics)
+        vec_each (file, files)
+            if (text_equal(problem->file, (*file)->name) &&
+                line_names_secret(buf_text(&(*file)->text), problem->line))
+                free_text(&problem->excerpt);
+}

@@ -23,3 +23,5 @@ void config_files_clear(struct config_files *files);
 
 /* The place that gave a setting ("ports.http") or a block its last word; nowhere, if no file did. */
 struct span config_files_where(const struct config_files *files, const char *path);
+/* Drops each quotation of a line that names a secret setting, since the report goes to a log. */
+void config_files_hide_secrets(const struct config_files *files, struct diagnostics *diagnostics);

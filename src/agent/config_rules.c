@@ -59,19 +59,9 @@ static const char *const limits_ignored[] = {
     NULL,
 };
 
-static bool holds_secret(const char *name)
-{
-    return text_equal(name, "encrypt") || text_ends_with(name, "_token") ||
-           text_equal(name, "circonus_submission_url");
-}
-
 static void warn_of_no_effect(struct hcl_decoder *decoder, const char *name, struct span where)
 {
-    struct diagnostics *all = decoder->diagnostics;
-    size_t at = all->len;
-    diagnostics_warn(all, where, "\"%s\" has no effect in muster", name);
-    if (at < all->len && holds_secret(name))
-        free_text(&all->items[at].excerpt);
+    diagnostics_warn(decoder->diagnostics, where, "\"%s\" has no effect in muster", name);
 }
 
 static bool warn_if_listed(struct hcl_decoder *decoder, const char *const *names, const char *name,

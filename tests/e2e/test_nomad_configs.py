@@ -306,6 +306,12 @@ client {
     assert "Registry: Consul at 127.0.0.1:8500\nStore:    etcd at http://127.0.0.1:2379" in shared
 
 
+def test_a_message_does_not_quote_a_secret_that_shares_its_line(tmp_path):
+    for secret in ({"consul": {"token": "SECRET"}}, {"consul": {"auth": "a:SECRET"}}):
+        report = validate(tmp_path, BASE, json.dumps({"enable_debug": True, **secret, "regio": "x"})).stderr
+        assert "enable_debug" in report and "regio" in report and "SECRET" not in report
+
+
 def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp_path):
     loopback = '{{ GetAllInterfaces | include "flags" "loopback" | include "type" "IPv4" | attr "%s" }}'
     address = loopback % "address"
