@@ -1,5 +1,6 @@
 #include "net/vault_client.h"
 
+#include "base/encoding.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "net/loop.h"
@@ -83,6 +84,17 @@ static void on_response(struct http_response *response, const struct net_failure
     call->done(call, &answer, &err);
 }
 
+/* It is as a template gave it: what is escaped already stays so, and the rest cannot break the request. */
+static void add_query(struct buf *target, const char *query)
+{
+    for (const unsigned char *at = (const unsigned char *)query; *at; at++) {
+        if (*at <= ' ' || *at > '~' || *at == '#')
+            buf_add_url_escaped(target, (char[]){(char)*at, 0});
+        else
+            buf_add_char(target, (char)*at);
+    }
+}
+
 void vault_call_start(struct vault_call *call, struct vault_client *client,
                       const struct vault_request *request,
                       void (*done)(struct vault_call *call, struct value *answer, const struct error *err))
@@ -91,7 +103,7 @@ void vault_call_start(struct vault_call *call, struct vault_client *client,
     AUTO(free_text) char *path = text_format("/v1/%.*s", (int)(query - request->path), request->path);
     AUTO(buf_clear) struct buf target = {0};
     http_add_path(&target, path);
-    buf_add_text(&target, query);
+    add_query(&target, query);
 
     AUTO(http_pairs_clear) struct http_pairs headers = {0};
     const char *namespace = text_or(request->namespace, client->config->namespace);

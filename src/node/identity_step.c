@@ -129,8 +129,7 @@ static void furnish(struct identity_step *step)
     *job = (struct furnishing){
         .step = step,
         .directory = task_runner_directory(step->task),
-        /* An image has users of its own, whom the host does not know. */
-        .user = driver_uses_image(spec->driver) ? NULL : text_dup(spec->user),
+        .user = text_dup(task_host_user(step->task)),
         .token = spec->identity->file ? text_dup(task_runner_preparation(step->task)->token) : NULL,
         .secrets = -1,
         .owner = -1,

@@ -2,6 +2,7 @@
 
 #include "net/workers.h"
 #include "node/allocation_runner.h"
+#include "node/registry/task_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,6 +63,12 @@ void task_path_clear(struct task_path *path)
     text_set(&path->rest, NULL);
 }
 
+const char *task_host_user(const struct task_runner *task)
+{
+    const struct task *spec = task_runner_task(task);
+    return driver_uses_image(spec->driver) ? NULL : text_or(spec->user, NULL);
+}
+
 static int open_branch(const struct task_path *path, struct error *err)
 {
     int fd = open(path->branch, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -98,6 +105,7 @@ struct task_file_job {
     struct buf content;
     size_t max_bytes;
     struct file_ownership ownership;
+    char *user; /* Who owns it instead. */
 
     bool failed;
     struct error error;
@@ -124,6 +132,17 @@ static void run_write(struct work *work)
                                                 &job->content, &job->error) < 0;
 }
 
+static void run_private_write(struct work *work)
+{
+    struct task_file_job *job = CONTAINER_OF(work, struct task_file_job, work);
+    uid_t user;
+    job->failed = task_user_find(job->user, &user, &job->error) < 0;
+    if (job->failed)
+        return;
+    job->ownership = (struct file_ownership){0600, user, -1};
+    run_write(work);
+}
+
 static void end_job(struct work *work)
 {
     struct task_file_job *job = CONTAINER_OF(work, struct task_file_job, work);
@@ -131,6 +150,7 @@ static void end_job(struct work *work)
         job->done(job->context, &job->content, job->failed ? &job->error : NULL);
     task_path_clear(&job->path);
     buf_clear(&job->content);
+    free(job->user);
     free(job);
 }
 
@@ -159,6 +179,18 @@ struct task_file_job *task_file_write(const struct task_path *path, const struct
     buf_add(&job->content, buf_text(content), content->len);
     job->ownership = ownership;
     work_submit(&job->work, WORK_SLOW, run_write, end_job);
+    return job;
+}
+
+struct task_file_job *task_file_write_private(const struct task_runner *task, const struct task_path *path,
+                                              const struct buf *content, task_file_done *done, void *context)
+{
+    if (!task_host_user(task))
+        return task_file_write(path, content, (struct file_ownership){0644, -1, -1}, done, context);
+    struct task_file_job *job = new_job(path, done, context);
+    buf_add(&job->content, buf_text(content), content->len);
+    job->user = text_dup(task_host_user(task));
+    work_submit(&job->work, WORK_SLOW, run_private_write, end_job);
     return job;
 }
 

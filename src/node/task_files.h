@@ -24,6 +24,9 @@ int task_path_resolve(const struct task_runner *task, const char *path, enum pat
                       struct task_path *out, struct error *err);
 void task_path_clear(struct task_path *path);
 
+/* The task's `user`, or NULL if it names none or has an image, whose users the host does not know. */
+const char *task_host_user(const struct task_runner *task);
+
 /* Blocks. A missing file is ERROR_NOT_FOUND. */
 int task_file_read_now(const struct task_path *path, size_t max_bytes, struct buf *out, struct error *err);
 
@@ -36,5 +39,8 @@ struct task_file_job *task_file_read(const struct task_path *path, size_t max_by
                                      void *context);
 struct task_file_job *task_file_write(const struct task_path *path, const struct buf *content,
                                       struct file_ownership ownership, task_file_done *done, void *context);
+/* For the task's `user` alone, if it names one of the host's; otherwise for whoever can reach it. */
+struct task_file_job *task_file_write_private(const struct task_runner *task, const struct task_path *path,
+                                              const struct buf *content, task_file_done *done, void *context);
 /* `done` is not called, though the work may still be done. Accepts NULL. */
 void task_file_cancel(struct task_file_job *job);

@@ -4,6 +4,9 @@ import base64
 import json
 import ssl
 
+import pytest
+
+from fake_node import FakeNode
 from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, job, shell, task
 from harness import Authority, Muster, Vault, stays, wait_for
 from harness.vault import ROOT_TOKEN, TLS_ADDRESS
@@ -98,6 +101,92 @@ def test_a_task_reads_kv_and_pki_secrets_and_follows_a_rotation(muster, vault):
 
     muster.stop_job("job")
     wait_for(lambda: not vault.accepts(token), "the token to be revoked")
+
+
+def test_secrets_are_read_in_the_ways_that_real_jobs_read_them(muster, vault):
+    vault.api.post("/v1/sys/mounts/pki", {"type": "pki"})
+    curve = {"key_type": "ec", "key_bits": 256}
+    vault.api.post("/v1/pki/root/generate/internal", {"common_name": "ca", "ttl": "24h"} | curve)
+    vault.api.post("/v1/pki/roles/web", {"allow_any_name": True, "generate_lease": True} | curve)
+    vault.api.post("/v1/sys/mounts/a.b-c/kv", {"type": "kv", "options": {"version": "2"}})
+    for data in ({"pass-word": "old"}, {"pass-word": "<né&w>", "n": 12345678901, "on": True}):
+        wait_for(lambda data=data: vault.api.put("/v1/a.b-c/kv/data/job", {"data": data}), "KV 2")
+    vault.allow("app", "a.b-c/kv/*", "pki/issue/web")
+    muster.start(AT_ONCE, vault.config(token=ROOT_TOKEN))
+
+    word = '{{- index .Data.data "pass-word" -}}'
+    styles = {
+        ('"a.b-c/kv/data/job?version=1"', word): "old",
+        ('"/a.b-c/kv/job?version=1"', word + "{{ .Data.metadata.version }}"): "old1",
+        ('(printf "a.b-c/kv/%s" (env "NOMAD_JOB_NAME"))', word): "<né&w>",
+        ('"a.b-c/kv/job"', "{{ range $k, $v := .Data.data }}{{ $k }}={{ $v }};{{ end }}"): (
+            "n=12345678901;on=true;pass-word=<né&w>;"
+        ),
+        ('"a.b-c/kv/job"', "{{ .Data.data.n | toJSON }} {{ .Data.data.none }}"): "12345678901 <no value>",
+        ('"a.b-c/kv/job"', '{{ if .Data.data.none }}a{{ else }}{{ or .Data.data.none "b" }}{{ end }}'): "b",
+        ('"a.b-c/kv/metadata/job"', "{{ .Data.current_version }}"): "2",
+    }
+    text = "\n".join(f"{{{{ with secret {path} }}}}{body}{{{{ end }}}}" for path, body in styles)
+    issue = '{{ with secret "pki/issue/web" "common_name=web" "ip_sans=127.0.0.1" "ttl=30m" }}'
+    allocation = run(
+        muster,
+        user(
+            template(text),
+            template(issue + "{{ .Data.certificate }}{{ end }}", destination="secrets/cert"),
+            template(issue + "{{ .Data.private_key }}{{ end }}", destination="secrets/key"),
+            policies=["app"],
+            disable_file=True,
+        ),
+        user(template('{{ secret "a.b-c/kv/job?version=9" }}'), name="absent", policies=["app"]),
+        user(template('{{ secret "a.b-c/kv/job?version=1 é" }}'), name="mistyped", policies=["app"]),
+    )
+    muster.wait_for_event(allocation, "app", "Started")
+    assert rendered(muster, allocation).split("\n") == list(styles.values())
+    secrets = directory_of(muster, allocation) / "app/secrets"
+    ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(secrets / "cert", secrets / "key")
+    assert vault.accepts(wait_for(lambda: rendered(muster, allocation, "app/local/env").strip()))
+    assert not (secrets / "vault_token").exists()
+    wait_for_message(muster, allocation, "Template", "version=9) (Vault: status 404", "absent")
+    wait_for_message(muster, allocation, "Template", "error converting input 1 é", "mistyped")
+
+
+@pytest.mark.root
+def test_a_token_is_readable_by_its_task_under_each_driver(muster, vault, docker):
+    docker.images.publish("box:1")
+    muster.start(vault.config(token=ROOT_TOKEN))
+    script = 'echo "$VAULT_TOKEN" "$(cat "$NOMAD_SECRETS_DIR/vault_token")"; exec sleep 600'
+    tasks = {
+        "box": (shell(script, "docker", image="box:1"), 'user = "1234"'),
+        "isolated": (shell(script, "exec"),),
+        "named": (shell(script, "exec"), 'user = "daemon"'),
+    }
+    allocation = run(muster, block("vault", policies=["app"]), *(task(n, *body) for n, body in tasks.items()))
+    tokens = set()
+    for name in tasks:
+        muster.wait_for_event(allocation, name, "Started")
+        variable, file = wait_for(lambda name=name: muster.task_log(allocation, name).split())
+        assert variable == file and vault.accepts(file)
+        tokens.add(file)
+    assert len(tokens) == len(tasks)
+    named = directory_of(muster, allocation) / "named/secrets/vault_token"
+    assert (named.owner(), named.stat().st_mode & 0o777) == ("daemon", 0o600)
+
+
+def test_a_node_gets_tokens_for_its_own_running_tasks_only(muster, vault):
+    muster.start(vault.config(token=ROOT_TOKEN))
+    node, stranger = FakeNode(), FakeNode()
+    assert node.register(Attributes={"vault.enabled": "true"}).status == 200
+    assert stranger.register(NodeClass="stranger").status == 200
+    placement = block("constraint", attribute="${node.class}", value="fake")
+    muster.run(job(NO_RESCHEDULE, placement, user(policies=["app"]), task("plain", shell("true"))))
+    (allocation,) = wait_for(lambda: muster.api.get("/v1/allocations"))
+    order = {"AllocID": allocation["ID"], "Task": "app"}
+    assert vault.accepts(wait_for(lambda: node.call("vault-token", order).json().get("Token")))
+    assert stranger.call("vault-token", order).status == 403
+    for wrong in ({"Task": "plain"}, {"Task": "other"}, {"Task": None}, {"AllocID": ""}):
+        assert node.call("vault-token", order | wrong).status == 403
+    node.report(allocation, "failed")
+    assert node.call("vault-token", order).status == 403
 
 
 def test_tokens_come_from_a_role_and_are_renewed_and_replaced(muster, vault):

@@ -124,9 +124,9 @@ static void hand_over(struct token_step *step)
         on_written(step, NULL, NULL);
     else if (task_path_resolve(step->task, "secrets/vault_token", PATH_TO_WRITE, &path, &err) < 0)
         on_written(step, NULL, &err);
-    else /* The task may run as any user. */
-        step->write = task_file_write(&path, &(struct buf){(char *)token, strlen(token)},
-                                      (struct file_ownership){0644, -1, -1}, on_written, step);
+    else
+        step->write = task_file_write_private(step->task, &path, &(struct buf){(char *)token, strlen(token)},
+                                              on_written, step);
 }
 
 /* ---- Getting and renewing ---- */
