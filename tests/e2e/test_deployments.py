@@ -54,6 +54,7 @@ def test_no_edit_loses_a_request(muster, registry, app, tmp_path):
     muster.start(registry.config)
     muster.run(web(app))
     first = wait_for_success(muster, 0)
+    registry.wait_for_instances("web", len(first))
     load, watcher = Load(Traefik()), registry.watch("web")
 
     muster.run(web(app, tag="b"))

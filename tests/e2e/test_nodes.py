@@ -373,7 +373,7 @@ def test_agents_on_one_consul_advertise_themselves_and_a_returning_host_clears_i
 
 
 def test_a_dev_agent_takes_its_own_entries_away(muster, consul):
-    muster.start(block("consul", server_service_name="nomad"), dev=True)
-    consul.wait_for_instances("nomad", 2, passing=False)
+    muster.start(block("consul", server_service_name="scheduler"), dev=True)
+    consul.wait_for_instances("scheduler", 2, passing=False)
     assert muster.stop() == 0
     assert consul.services() == {}

@@ -88,6 +88,8 @@ def test_a_canary_that_cannot_start_is_reverted(muster, registry, app):
     )
     muster.run(job(HTTP_PORT, policy, checked_service(), task("web", app.driver(*LISTEN))))
     wait_for(lambda: muster.api.get("/v1/job/job")["Stable"], "a stable version")
+    # A Consul that has just started lets its catalog lag behind its agent.
+    registry.wait_for_instances("web", 1)
     watcher = registry.watch("web")
 
     broken = task("web", 'driver = "raw_exec"', block("config", command="/no/such"))
