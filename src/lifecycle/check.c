@@ -1,5 +1,7 @@
 #include "lifecycle/check.h"
 
+#include "model/registration_mark.h"
+
 #define EAGER_GAP (200 * MILLISECOND)
 #define EAGER_PERIOD (5 * SECOND)
 
@@ -88,6 +90,15 @@ nanos check_time_to_settle(const struct health_definition *definition)
 {
     int64_t intervals = MAX(definition->success_before_passing, 1) + 1;
     return nanos_add(nanos_times(definition->interval, intervals), definition->timeout);
+}
+
+bool check_joins_passing(const struct registration *listed)
+{
+    if (listed)
+        vec_each (check, &listed->checks)
+            if (check->status != HEALTH_PASSING && registration_owns_check(listed->id, check->id))
+                return false;
+    return listed != NULL;
 }
 
 void check_begin_observed(struct check_machine *check, const struct health_definition *definition, nanos run,

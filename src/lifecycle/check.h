@@ -43,6 +43,10 @@ bool check_record(struct check_machine *check, const struct health_definition *d
  * timer, so a gap between probes can near two intervals. */
 nanos check_time_to_settle(const struct health_definition *definition);
 
+/* Whether a check that is added to the entry starts out passing: every check of ours there passes. `listed`
+ * is NULL if the registry lacks the entry. */
+bool check_joins_passing(const struct registration *listed);
+
 /* The same as check_begin for a check that Consul runs. If Consul had it before the run started at
  * `run`, what it lists may be about the last process until it has had time for a whole new probe. */
 void check_begin_observed(struct check_machine *check, const struct health_definition *definition, nanos run,

@@ -109,6 +109,18 @@ static void start_afresh(struct reconciled *entry)
     breaker_reset(&entry->breaker);
 }
 
+static bool gains_a_check(const struct reconciled *entry)
+{
+    for (int at = 0; at < PART_COUNT; at++) {
+        const struct registration *wanted = reconciled_wanted(entry, (enum part_name)at);
+        if (wanted && entry->parts[at].may_exist)
+            vec_each (check, &wanted->checks)
+                if (!strlist_has(&entry->parts[at].checks, check->id))
+                    return true;
+    }
+    return false;
+}
+
 /* ---- The whole ---- */
 
 struct reconciler *reconciler_new(const char *node_id, const struct registry_traits *traits,
@@ -153,6 +165,11 @@ void reconciler_want(struct reconciler *reconciler, const struct registration *r
     if (is_same)
         return;
     reconciler->changes++;
+    entry->awaits_listing = !reconciler->traits->is_faithful && gains_a_check(entry);
+    if (entry->awaits_listing) {
+        reconciler_refresh(reconciler);
+        entry->touched = reconciler->changes; /* A listing that is under way is too old. */
+    }
     start_afresh(entry);
     drift_clear(&entry->drift);
     reconciled_review(reconciler, entry);

@@ -61,7 +61,8 @@ void reconciler_free(struct reconciler *reconciler);
 /* ---- What is wanted ---- */
 
 /* Borrows a marked entry until it is wanted anew or dropped. Its checks' statuses and outputs may change
- * meanwhile. `stored` may be NULL, and matters only when the entry is not known yet. */
+ * meanwhile. `stored` may be NULL, and matters only when the entry is not known yet. A write that adds a
+ * check follows a new listing, so that `listed` can choose the status that the check starts with. */
 void reconciler_want(struct reconciler *reconciler, const struct registration *registration, void *owner,
                      const struct registry_echo *stored);
 void reconciler_drop(struct reconciler *reconciler, const char *id);

@@ -83,7 +83,7 @@ bool reconciled_plan(const struct reconciler *reconciler, const struct reconcile
         if (entry->parts[at].may_exist && !reconciled_wanted(entry, *part))
             return choose(step, REGISTRY_REMOVE, NULL);
     }
-    if (!entry->wanted)
+    if (!entry->wanted || entry->awaits_listing)
         return false;
 
     const struct health_check *report = next_report(entry);

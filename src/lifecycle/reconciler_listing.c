@@ -154,6 +154,7 @@ void reconciler_compare(struct reconciler *reconciler, const struct registration
                                                          dict_get(&by_id, buf_text(&sidecar_id))};
         for (int at = 0; at < PART_COUNT; at++)
             note_part(reconciler, &entry->parts[at], listed[at]);
+        entry->awaits_listing = false;
         if (entry->wanted)
             compare_wanted(reconciler, entry, listed, now);
         reconciled_review(reconciler, entry);

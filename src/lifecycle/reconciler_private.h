@@ -32,7 +32,8 @@ struct reconciled {
     struct strlist listed_tags; /* Kept only with enable_tag_override. */
     struct strlist reports;     /* Checks whose results are yet to be sent. */
     struct drift drift;
-    bool is_confirmed; /* A read has shown the last write. */
+    bool is_confirmed;   /* A read has shown the last write. */
+    bool awaits_listing; /* Its next write adds a check. */
 
     bool is_busy;
     enum registry_action action; /* These describe the step under way, or the last. */

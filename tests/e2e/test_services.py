@@ -2,9 +2,12 @@
 
 import os
 import signal
+import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 from harness import Consul, ConsulProxy, stays, wait_for
 from service_jobs import (
     NETWORK,
@@ -101,6 +104,51 @@ def test_checks_are_added_retyped_and_removed_without_a_gap(muster, registry, ap
     watcher.wait_for(1)
     wait_for(lambda: set(checks_of(registry, "web-x")) == {"first"})
     assert len(app.events("start")) == 1
+
+
+@pytest.mark.parametrize("passes", [True, False])
+def test_an_added_check_starts_as_the_entry_is_now_and_not_as_last_read(
+    muster, consul, proxy, app, tmp_path, passes
+):
+    failing = tmp_path / "failing"
+
+    def become(passing):
+        failing.unlink() if passing else failing.touch()
+        wait_for_check(SimpleNamespace(api=consul.api, is_consul=True), "web", "port", status_of(passing))
+
+    def status_of(passing):
+        return "passing" if passing else "critical"
+
+    def submit(*checks):
+        muster.run(web_job(app, *checks, flags=["--fail-file", failing]))
+
+    failing.touch()
+    muster.start(proxy.config)
+    submit(http_check('name = "port"'))
+    wait_for(lambda: proxy.registrations)
+    if not passes:
+        become(True)
+    proxy.wait_for_syncs(2)
+
+    is_held, release = threading.Event(), threading.Event()
+
+    def hold_the_checks(request, forward):
+        response = forward(request)
+        if request.path.startswith("/v1/agent/checks"):
+            is_held.set()
+            release.wait(60)
+        return response
+
+    proxy.intercept(hold_the_checks)
+    assert is_held.wait(60)
+    become(passes)
+    proxy.clear()
+    submit(check("tcp", 'name = "port"'), script_check("sleep 60", 'name = "slow"', timeout="60s"))
+    stays(lambda: not proxy.writes, 1)
+    release.set()
+
+    [write, *_] = wait_for(lambda: proxy.registrations)
+    assert [each.get("Status", "critical") for each in write.json()["Checks"]] == [status_of(passes)] * 2
 
 
 def test_dead_allocations_leave_no_entry_and_restarted_tasks_return(muster, registry, app, tmp_path):

@@ -94,6 +94,7 @@ static void on_echoed(void *owner)
 static void on_listed(void *owner, const struct registration *service, const struct registration *sidecar,
                       nanos began)
 {
+    entry_checks_join(owner, service, sidecar);
     entry_checks_observe(owner, service, sidecar, began);
 }
 

@@ -206,6 +206,23 @@ static struct command *start_script(struct check_runner *runner, script_done *do
 
 /* ---- Checks that Consul runs ---- */
 
+void entry_checks_join(struct service_entry *entry, const struct registration *service,
+                       const struct registration *sidecar)
+{
+    for (size_t i = 0; i < entry->checks.len; i++) {
+        struct entry_check *check = entry->checks.items[i];
+        struct check_machine *machine = &check->runner.machine;
+        const struct registration *part = i < entry->wanted.registration.checks.len ? service : sidecar;
+        if (part && registration_find_check(part, check->check->id))
+            check->is_joining = false;
+        if (!check->is_joining || machine->state.is_evidence)
+            continue;
+        check->starts_passing = check_joins_passing(part);
+        check->check->status = check->starts_passing ? HEALTH_PASSING : check->initial_status;
+        machine->state.status = machine->latest = check->reported_status = check->check->status;
+    }
+}
+
 void entry_checks_observe(struct service_entry *entry, const struct registration *service,
                           const struct registration *sidecar, nanos began)
 {
@@ -340,6 +357,7 @@ void entry_checks_bind(struct service_entry *entry, bool is_new, const struct re
 {
     bool may_be_listed = reconciler_may_hold(entry->registry->reconciler, entry->wanted.registration.id);
     bool takes_traffic = may_be_listed && is_passing(entry, is_new, note);
+    bool may_be_joined = may_be_listed && (!is_new || note) && !entry->registry->kind->traits.is_faithful;
     __typeof__(entry->checks) bound = {0};
     for (size_t at = 0; at < entry->wanted.roles.len; at++) {
         const char *id = wanted_entry_check(&entry->wanted, at)->id;
@@ -349,6 +367,7 @@ void entry_checks_bind(struct service_entry *entry, bool is_new, const struct re
             carry_on(check, at, may_be_listed);
         } else {
             check = check_new(entry, at, takes_traffic && !noted);
+            check->is_joining = may_be_joined && !noted;
             if (noted && noted->run == check->role->run)
                 resume(check, noted);
             else

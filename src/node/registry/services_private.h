@@ -69,7 +69,8 @@ struct entry_check {
     int status_code;
     nanos changed_at;
     enum health_status initial_status;
-    bool starts_passing; /* It was added to a passing entry, and Consul has not listed it yet. */
+    bool is_joining;     /* It was added to an entry that Consul had, and Consul has not listed it yet. */
+    bool starts_passing; /* And that entry passes. */
 
     struct check_state noted;
     enum health_status reported_status;
@@ -119,6 +120,9 @@ const struct registry_note *notes_find(const struct node_services *services, con
  * previous `wanted` until this returns. For a new entry, `note` may say where they left off. */
 void entry_checks_bind(struct service_entry *entry, bool is_new, const struct registry_note *note);
 void entry_checks_free(struct service_entry *entry);
+/* Chooses the first status of each check that is being added, by how Consul lists the others. */
+void entry_checks_join(struct service_entry *entry, const struct registration *service,
+                       const struct registration *sidecar);
 /* Takes Consul's results. With NULL for both, it has none. */
 void entry_checks_observe(struct service_entry *entry, const struct registration *service,
                           const struct registration *sidecar, nanos began);
