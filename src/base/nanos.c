@@ -140,6 +140,8 @@ static bool read_zone(const char *text, int *seconds_east)
     return true;
 }
 
+#define YEAR_1800 (-5364662400)
+
 bool time_parse(const char *text, nanos *out)
 {
     struct tm civil = {0};
@@ -153,9 +155,10 @@ bool time_parse(const char *text, nanos *out)
 
     int day = civil.tm_mday;
     time_t seconds = timegm(&civil) - seconds_east;
-    if (civil.tm_mday != day)
-        return false;
     bool is_zero_time = civil.tm_year + 1900 == 1;
+    /* A time before 1800, or its distance from now, may not fit. One past 2262 reads as never. */
+    if (civil.tm_mday != day || (seconds < YEAR_1800 && !is_zero_time))
+        return false;
     *out = is_zero_time ? 0 : nanos_add(nanos_times(seconds, SECOND), fraction_of(rest, digits, SECOND));
     return true;
 }

@@ -55,6 +55,7 @@ TEST(times_take_a_zone_and_refuse_days_that_do_not_exist)
     nanos time = 0;
     assert_true(time_parse("2024-05-01T14:00:00.5+02:00", &time));
     assert_string_equal(time_text(time).text, "2024-05-01T12:00:00.5Z");
+    assert_false(time_parse("1012-02-28T00:00:00Z", &time));
     assert_false(time_parse("2023-02-29T00:00:00Z", &time));
     assert_false(time_parse("2023-02-01T00:00:00", &time));
 }
