@@ -182,6 +182,8 @@ static const struct field allocation_fields[] = {
     {"FollowupEvalID", NULL, &type_string, AT(followup_eval_id)},
     {"RescheduleTracker", NULL, POINTER_TO(&type_reschedule_tracker), AT(reschedule_tracker)},
     {"RestartSlotUntil", NULL, &type_int, AT(restart_slot_until), .flags = FIELD_INTERNAL},
+    {"UpdatedAt", NULL, &type_int, AT(updated_at), .flags = FIELD_INTERNAL},
+    {"StoppedAt", NULL, &type_int, AT(stopped_at), .flags = FIELD_INTERNAL},
     {"CreateTime", NULL, &type_int, AT(create_time)},
     {"ModifyTime", NULL, &type_int, AT(modify_time), .flags = FIELD_NOT_COMPARED},
     RECORD_FIELDS,

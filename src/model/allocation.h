@@ -162,6 +162,7 @@ struct allocation {
     nanos restart_slot_until; /* Until then it may be down for a planned restart. */
 
     nanos create_time, modify_time;
+    nanos updated_at, stopped_at; /* When it was last updated in place; and told to stop, or given up. */
 };
 
 extern const struct type type_allocation, type_desired_status, type_client_status, type_task_status,

@@ -46,6 +46,7 @@ static const struct field report_fields[] = {
     {"Verdict", NULL, &type_health_verdict, AT(verdict)},
     {"VerdictReason", NULL, &type_string, AT(verdict_reason)},
     {"GivenUp", NULL, &type_bool, AT(was_given_up)},
+    {"Journals", NULL, LIST_OF(&type_journal), AT(journals)},
     {0},
 };
 #undef AT

@@ -5,6 +5,7 @@
  * which must register again; 503 while they cannot serve. Every call may be repeated safely. */
 #pragma once
 
+#include "model/journal.h"
 #include "model/node.h"
 
 #define CLUSTER_NODE_HEADER "X-Muster-Node"
@@ -78,6 +79,8 @@ struct allocation_report {
     enum health_verdict verdict;
     char *verdict_reason;
     bool was_given_up; /* The node stopped it, under stop_after_client_disconnect. */
+    /* The reasons that no server has acknowledged yet. These count after the end too. */
+    struct journals journals;
 };
 
 enum {

@@ -22,6 +22,20 @@ static const struct field group_fields[] = {
 #undef AT
 const struct type type_deployment_group = STRUCT_TYPE(struct deployment_group, group_fields);
 
+enum {
+    TURNS_MAX = 10
+};
+
+#define AT(member) offsetof(struct deployment_turn, member)
+static const struct field turn_fields[] = {
+    {"Time", NULL, &type_int, AT(time)},
+    {"Status", NULL, &type_deployment_status, AT(status)},
+    {"Text", NULL, &type_string, AT(text)},
+    {0},
+};
+#undef AT
+static const struct type type_turn = STRUCT_TYPE(struct deployment_turn, turn_fields);
+
 #define AT(member) offsetof(struct deployment, member)
 static const struct field deployment_fields[] = {
     {"ID", NULL, &type_string, AT(id)},
@@ -34,6 +48,7 @@ static const struct field deployment_fields[] = {
     {"TaskGroups", NULL, MAP_TO(&type_deployment_group), AT(groups)},
     {"Status", NULL, &type_deployment_status, AT(status)},
     {"StatusDescription", NULL, &type_string, AT(status_description)},
+    {"Turns", NULL, LIST_OF(&type_turn), AT(turns), .flags = FIELD_INTERNAL},
     {"EvalPriority", NULL, &type_int, AT(eval_priority)},
     {"CreateTime", NULL, &type_int, AT(create_time)},
     {"ModifyTime", NULL, &type_int, AT(modify_time), .flags = FIELD_NOT_COMPARED},
@@ -65,6 +80,15 @@ bool deployment_awaits_promotion(const struct deployment *deployment)
         if (deployment_group_awaits_promotion(&group->value))
             return true;
     return false;
+}
+
+void deployment_add_turn(struct deployment *deployment, const char *text, nanos now)
+{
+    if (deployment->turns.len >= TURNS_MAX) {
+        free(deployment->turns.items[0].text);
+        vec_remove(&deployment->turns, 0);
+    }
+    vec_push(&deployment->turns, (struct deployment_turn){now, deployment->status, text_dup(text)});
 }
 
 void deployment_group_extend(struct deployment_group *group, nanos now)

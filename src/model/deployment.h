@@ -22,6 +22,13 @@ struct deployment_group {
     struct strlist placed_canaries;
 };
 
+/* Something that was decided about it after its start. */
+struct deployment_turn {
+    nanos time;
+    enum deployment_status status;
+    char *text;
+};
+
 struct deployment {
     struct record record;
     char *id, *namespace, *job_id;
@@ -29,6 +36,7 @@ struct deployment {
     MAP(struct deployment_group) groups;
     enum deployment_status status;
     char *status_description;
+    VEC(struct deployment_turn) turns; /* The latest few, oldest first. */
     int64_t eval_priority;
     nanos create_time, modify_time;
 };
@@ -43,6 +51,9 @@ bool deployment_group_awaits_promotion(const struct deployment_group *group);
 /* Whether it has all the healthy allocations that it can have without a promotion. */
 bool deployment_group_is_ready(const struct deployment_group *group);
 bool deployment_awaits_promotion(const struct deployment *deployment);
+
+/* Notes it with the status that the deployment has now. */
+void deployment_add_turn(struct deployment *deployment, const char *text, nanos now);
 
 /* Gives the group its whole progress deadline anew. */
 void deployment_group_extend(struct deployment_group *group, nanos now);

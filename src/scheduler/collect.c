@@ -61,6 +61,13 @@ static void collect_allocation(struct transaction *tx, const struct retention *r
         batch_delete(&tx->batch, &allocations_table, allocation);
 }
 
+static void collect_journal(struct transaction *tx, UNUSED const struct retention *retention,
+                            const void *record)
+{
+    if (!state_allocation(tx->state, ((const struct journal *)record)->allocation_id))
+        batch_delete(&tx->batch, &journals_table, record);
+}
+
 static void collect_evaluation(struct transaction *tx, const struct retention *retention, const void *record)
 {
     const struct evaluation *evaluation = record;
@@ -115,6 +122,7 @@ static const struct phase {
     {&listings_table, collect_listing},       {&allocations_table, collect_allocation},
     {&evaluations_table, collect_evaluation}, {&deployments_table, collect_deployment},
     {&job_versions_table, collect_version},   {&nodes_table, collect_node},
+    {&journals_table, collect_journal},
 };
 
 bool collection_step(struct collection *collection, struct transaction *tx)

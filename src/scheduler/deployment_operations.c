@@ -25,6 +25,7 @@ static void set_status(struct transaction *tx, const struct deployment *deployme
     struct deployment *edited = transaction_edit_deployment(tx, deployment);
     edited->status = status;
     text_set(&edited->status_description, description);
+    deployment_add_turn(edited, description, tx->now);
 }
 
 static void add_evaluation(struct transaction *tx, const struct deployment *deployment,
@@ -101,6 +102,8 @@ int deployment_promote(struct transaction *tx, const char *id, const struct strl
     vec_each (group, &edited->groups) {
         if (deployment_group_awaits_promotion(&group->value) &&
             (!groups || strlist_has(groups, group->key))) {
+            AUTO(free_text) char *turn = text_format("Canaries of group \"%s\" promoted", group->key);
+            deployment_add_turn(edited, turn, tx->now);
             group->value.promoted = true;
             deployment_group_extend(&group->value, tx->now);
         }
@@ -127,6 +130,7 @@ int deployment_pause(struct transaction *tx, const char *id, bool pause, struct 
             if (group->value.require_progress_by)
                 deployment_group_extend(&group->value, tx->now);
     edited->status = DEPLOYMENT_RUNNING;
+    deployment_add_turn(edited, "Deployment is resumed", tx->now);
     deployment_describe(edited);
     add_evaluation(tx, edited, outcome);
     return 0;

@@ -227,6 +227,14 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
     (returns ? transaction_send_allocation : transaction_put_allocation)(tx, TAKE(after));
 }
 
+void node_report_reasons(struct transaction *tx, const char *node_id, const struct allocation_report *report)
+{
+    const struct allocation *allocation =
+        report->journals.len ? transaction_allocation(tx, report->id) : NULL;
+    if (allocation && text_equal(allocation->node_id, node_id))
+        journals_extend(&tx->batch, allocation, &report->journals);
+}
+
 /* Instances that are down for good must not forbid restarts for good, so only those that are on their way
  * up use the budget: the ones that are starting, and the ones that hold a slot. */
 static int64_t count_returning(const struct transaction *tx, const struct allocation *member)

@@ -18,6 +18,8 @@ int node_evaluate(struct transaction *tx, const char *id, struct error *err);
 
 /* Several may share a transaction. One about an unknown allocation, or another node's, is ignored. */
 void node_report(struct transaction *tx, const char *node_id, const struct allocation_report *report);
+/* Takes the reasons in it: an operation of its own, since both together may not fit in a batch. */
+void node_report_reasons(struct transaction *tx, const char *node_id, const struct allocation_report *report);
 
 /* Whether the allocation may restart now, within its group's budget. Asking again is harmless. */
 bool restart_slot_take(struct transaction *tx, const struct allocation *allocation);

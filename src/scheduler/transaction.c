@@ -127,6 +127,10 @@ void transaction_put_allocation(struct transaction *tx, struct allocation *alloc
     AUTO(unref_record)
     const struct allocation *before = record_ref(transaction_allocation(tx, allocation->id));
     allocation->modify_time = tx->now;
+    if (before && before->job_index != allocation->job_index)
+        allocation->updated_at = tx->now;
+    if (before && before->desired_status == DESIRED_RUN && allocation->desired_status != DESIRED_RUN)
+        allocation->stopped_at = tx->now;
     batch_put(&tx->batch, &allocations_table, allocation);
     count_in_summary(tx, before, allocation);
     count_in_deployment(tx, before, allocation);

@@ -8,6 +8,7 @@
 #include "model/node.h"
 #include "model/node_pool.h"
 #include "model/scheduler_config.h"
+#include "state/journals.h"
 #include "state/state.h"
 
 extern const struct table job_versions_table; /* struct job, by NUMBERED_KEY(job index, namespace, id) */
@@ -25,7 +26,7 @@ extern const struct table scheduler_config_table; /* One struct stored_scheduler
 #define WORKLOAD_TABLES                                                                       \
     &job_versions_table, &submissions_table, &listings_table, &summaries_table, &nodes_table, \
         &allocations_table, &evaluations_table, &deployments_table, &node_pools_table,        \
-        &scheduler_config_table
+        &scheduler_config_table, &journals_table
 
 enum {
     LISTINGS_ON_EVERY_NODE = 1 /* NO_KEY: the system and sysbatch jobs that are not stopped. */

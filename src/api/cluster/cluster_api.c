@@ -142,14 +142,16 @@ static int commit_reports(struct call *call, const struct cluster_status *status
         state_node(store_pending(server_store(call->server)), cluster_caller(call->request));
     if (node->status == NODE_DISCONNECTED && server_heartbeat(call->server, node, NULL, NULL, err) < 0)
         return -1;
-    size_t at = 0;
+    /* Two steps a report. Its reasons go first, so that whoever sees a change can also see why. */
+    size_t at = 0, steps = 2 * status->reports.len;
     do {
         AUTO(transaction_clear) struct transaction tx = server_begin(call->server);
-        for (; at < status->reports.len && !batch_is_full(&tx.batch); at++)
-            node_report(&tx, cluster_caller(call->request), &status->reports.items[at]);
-        if (server_commit(call->server, &tx, at == status->reports.len ? answer_status : NULL, call, err) < 0)
+        for (; at < steps && !batch_is_full(&tx.batch); at++)
+            (at % 2 ? node_report : node_report_reasons)(&tx, cluster_caller(call->request),
+                                                         &status->reports.items[at / 2]);
+        if (server_commit(call->server, &tx, at == steps ? answer_status : NULL, call, err) < 0)
             return -1;
-    } while (at < status->reports.len);
+    } while (at < steps);
     return 0;
 }
 
