@@ -42,7 +42,10 @@ struct telemetry_config {
 
 /* The `server` block: what the wiring needs, around what the server itself does. */
 struct server_role_config {
+    uint64_t unset;
     bool enabled;
+    bool enable_event_broker;
+    uint64_t event_buffer_size;
     int64_t bootstrap_expect;
     char *data_dir, *key_file;
     struct etcd_config *etcd; /* NULL for a server that is alone. */

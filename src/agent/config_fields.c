@@ -56,13 +56,15 @@ static const struct field server_fields[] = {
     {"BootstrapExpect", "bootstrap_expect", &type_int, AT(bootstrap_expect)},
     {"DataDir", "data_dir", &type_string, AT(data_dir)},
     {"KeyFile", "key_file", &type_string, AT(key_file)},
+    {"EnableEventBroker", "enable_event_broker", &type_bool, AT(enable_event_broker), FIELD_OPTIONAL, "true"},
+    {"EventBufferSize", "event_buffer_size", &type_uint, AT(event_buffer_size), FIELD_OPTIONAL, "100"},
     {"Etcd", "etcd", POINTER_TO(&type_etcd_config), AT(etcd), .flags = FIELD_BLOCK | FIELD_INTERNAL},
     {"JoinSetting", NULL, &type_string, AT(join_setting), .flags = FIELD_INTERNAL},
     {"Settings", NULL, &type_server_settings, AT(settings), .flags = FIELD_INLINE},
     {0},
 };
 #undef AT
-const struct type type_server_role_config = STRUCT_TYPE(struct server_role_config, server_fields);
+const struct type type_server_role_config = STRUCT_TYPE_WITH_UNSET(struct server_role_config, server_fields);
 
 #define AT(member) offsetof(struct agent_config, member)
 static const struct field agent_fields[] = {

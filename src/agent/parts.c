@@ -12,6 +12,7 @@
 #include "api/cluster/vault_routes.h"
 #include "api/forwarding.h"
 #include "api/guard.h"
+#include "api/nomad/event_buffer.h"
 #include "api/nomad/snapshots.h"
 #include "base/log.h"
 #include "catalog/catalog.h"
@@ -184,6 +185,8 @@ static void mount_api(struct agent_parts *parts)
         .config_type = &type_agent_config,
         .config = config,
     };
+    if (parts->server && config->server.enable_event_broker)
+        parts->api.events = event_buffer_new(parts->store, config->server.event_buffer_size);
     nomad_api_mount(parts->http, &parts->api);
     if (parts->rpc)
         nomad_api_mount(parts->rpc, &parts->api);
@@ -256,6 +259,7 @@ void agent_parts_close(struct agent_parts *parts)
     forwarder_stop(parts->forwarder);
     tunnel_stop(parts->tunnel);
     snapshot_upload_drop(&parts->api);
+    event_buffer_free(parts->api.events);
     node_runtime_free(parts->node);
     registration_list_clear(&parts->own_services);
     advertiser_stop(parts->advertiser);

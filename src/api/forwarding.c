@@ -341,7 +341,7 @@ static void review_relay(struct errand *errand, const char *proper_peer)
     bool is_replaced =
         forwarder->store ? proper_peer != NULL : server_link_shuns(forwarder->options.servers, errand->peer);
     if (relay_has_replied(errand->relay)) {
-        if (is_replaced && errand->place == PLACE_LEADER)
+        if (is_replaced && errand->place != PLACE_NODE)
             errand_free(errand);
     } else if (is_replaced || is_repeatable(errand->request)) {
         errand->deadline = clock_monotonic() + PATIENCE;

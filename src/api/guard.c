@@ -179,9 +179,11 @@ static struct known_token *look_up(struct guard *guard, const char *hash, const 
 
 /* ---- Requests ---- */
 
-static bool judge(struct http_request *request)
+int guard_reconsider(struct http_request *request, struct error *err)
 {
     const struct admission *admission = request->admission;
+    if (!admission)
+        return 0;
     struct known_token *known = look_up(admission->guard, admission->hash, request_jwt(request));
     nanos expires_at = known ? known->rights->grant.expires_at : 0;
     struct error refusal = {0};
@@ -193,15 +195,24 @@ static bool judge(struct http_request *request)
         error_set(&refusal, "ACL token expired");
     } else if (!admission->rule) {
         known->used_at = clock_monotonic();
-        return true;
+        return 0;
     } else if (admission->rule(request, known->rights, admission->context, &refusal)) {
         known->used_at = clock_monotonic();
         record_assign(&request->identity, known->rights);
-        return true;
+        return 0;
     } else if (!*admission->hash) {
         error_set(&refusal, "this needs an ACL token");
     }
-    http_reply_text(request, 403, "Permission denied%s%s", *refusal.message ? ": " : "", refusal.message);
+    return error_of_kind(err, ERROR_DENIED, "Permission denied%s%s", *refusal.message ? ": " : "",
+                         refusal.message);
+}
+
+static bool judge(struct http_request *request)
+{
+    struct error err;
+    if (guard_reconsider(request, &err) == 0)
+        return true;
+    http_reply_error(request, &err);
     return false;
 }
 

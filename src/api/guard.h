@@ -30,6 +30,10 @@ typedef bool guard_rule(const struct http_request *request, const struct rights 
  * judged again. */
 bool guard_admit(struct guard *guard, struct http_request *request, guard_rule *rule, const void *context);
 
+/* For a reply that has begun: judges the request by what its token is worth now, and renews its `identity`.
+ * It does not reply. A request that no guard admitted passes. */
+int guard_reconsider(struct http_request *request, struct error *err);
+
 /* As a gate, for the task API: lets in any caller with a token that holds, and none without. A request that
  * it has to hold is started over. It needs a guard even with ACLs off, when only tasks' tokens hold. */
 bool guard_authenticate(struct guard *guard, struct http_request *request);

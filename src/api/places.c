@@ -11,6 +11,7 @@ static const struct {
     {"/v1/agent/", PLACE_HERE},
     {"/v1/allocation/:id/checks", PLACE_NODE},
     {"/v1/client/", PLACE_NODE},
+    {"/v1/event/stream", PLACE_SERVER}, /* So that a stream outlasts a change of leader. */
     {"/v1/jobs/parse", PLACE_HERE},
     {"/v1/metrics", PLACE_HERE},
     {"/v1/regions", PLACE_HERE},

@@ -31,6 +31,7 @@ struct batch {
     VEC(struct change) changes; /* One for each key, in the order of first touch. */
     struct dict positions;
     size_t bytes, measured; /* The size of the first `measured` changes. */
+    bool is_reload; /* It leads to a state that was read whole, such as a snapshot, and is no one write. */
 };
 
 struct batch batch_start(const struct state *base);

@@ -58,7 +58,8 @@ int store_absorb(struct store *store, const struct raw_records *records, bool is
                  struct error *err)
 {
     assert(!store->is_writable);
-    AUTO(batch_clear) struct batch batch = {.base = store->durable, .index = MAX(index, 1)};
+    AUTO(batch_clear)
+    struct batch batch = {.base = store->durable, .index = MAX(index, 1), .is_reload = is_everything};
     if (is_everything)
         strlist_clear(&store->damaged);
     if (store_load_changes(store->backend->name, records, is_everything, store->pending, &batch,

@@ -21,6 +21,16 @@ bool question_shows_key(const struct question *question, const char *key, bool a
     return allows_path(question->request->identity, KV_PATH, key, and_value ? CAN_READ : CAN_LIST);
 }
 
+bool rights_list_key(const struct rights *rights, const char *key)
+{
+    return allows_path(rights, KV_PATH, key, CAN_LIST);
+}
+
+bool rights_list_some_keys(const struct rights *rights)
+{
+    return rights_allow_some(rights, RULE_VARIABLES, HOME_NAMESPACE, CAN_LIST);
+}
+
 static bool may_delete_all(const struct rights *rights, const struct catalog *catalog, const char *prefix)
 {
     cursor_each (pair, struct kv_pair,
@@ -41,7 +51,7 @@ static bool may_use_kv(const struct http_request *request, const struct rights *
     if (request->method != METHOD_GET)
         return allows_path(rights, KV_PATH, key, CAN_WRITE);
     if (recurse || http_query(request, "keys"))
-        return rights_allow_some(rights, RULE_VARIABLES, HOME_NAMESPACE, CAN_LIST);
+        return rights_list_some_keys(rights);
     return allows_path(rights, KV_PATH, key, CAN_READ);
 }
 

@@ -1,5 +1,6 @@
 #include "api/nomad/access.h"
 
+#include "api/nomad/event_choice.h"
 #include "api/nomad/requests.h"
 #include "node/allocation_runner.h"
 #include "node/runtime.h"
@@ -294,6 +295,8 @@ static bool decide(const struct http_request *request, const struct rights *righ
         return !text_is_empty(rights->grant.accessor_id);
     if (permission == MAY_SEE_NAMESPACE)
         return reaches(rights, http_param(request, "id"));
+    if (permission == MAY_READ_EVENTS)
+        return event_request_is_allowed(request, rights, refusal);
     if (permission == MAY_SEARCH)
         return reaches(rights, request_namespace(request)) || rights_allow(rights, RULE_NODE, NULL, CAN_READ);
     if (!hearing.need->name) {

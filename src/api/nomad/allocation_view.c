@@ -151,16 +151,30 @@ static void write_older_resources(struct json_writer *json, const struct allocat
     json_write(json_key(json, "Resources"), &type_resources, &total);
 }
 
-void write_allocation(struct json_writer *json, const struct allocation *allocation)
+static void write_all_but_job(struct json_writer *json, const struct allocation *allocation)
 {
-    json_begin_object(json);
-    json_write_except(json, &type_allocation, allocation, "AllocatedResources", "Metrics", "TaskStates");
+    json_write_except(json, &type_allocation, allocation, "Job", "AllocatedResources", "Metrics",
+                      "TaskStates");
     struct placement_metrics metrics = placement_note_expand(&allocation->placement, allocation->node_id);
     json_write(json_key(json, "Metrics"), &type_placement_metrics, &metrics);
     type_clear(&type_placement_metrics, &metrics);
     write_allocated_resources(json, allocation);
     write_older_resources(json, allocation);
     write_task_states(json, &allocation->task_states);
+}
+
+void write_allocation(struct json_writer *json, const struct allocation *allocation)
+{
+    json_begin_object(json);
+    json_write_only(json, &type_allocation, allocation, "Job");
+    write_all_but_job(json, allocation);
+    json_end_object(json);
+}
+
+void write_allocation_without_job(struct json_writer *json, const struct allocation *allocation)
+{
+    json_begin_object(json);
+    write_all_but_job(json, allocation);
     json_end_object(json);
 }
 

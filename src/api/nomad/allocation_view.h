@@ -4,6 +4,7 @@
 #include "api/nomad/reading.h"
 
 void write_allocation(struct json_writer *json, const struct allocation *allocation);
+void write_allocation_without_job(struct json_writer *json, const struct allocation *allocation);
 
 /* A list's entry, which takes ?resources= and ?task_states=. */
 void write_allocation_stub(struct reading *reading, const void *record);

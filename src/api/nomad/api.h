@@ -35,6 +35,7 @@ enum nomad_permission {
     MAY_DESTROY_VARIABLE,
     MAY_SEE_NAMESPACE,
     MAY_SEARCH,
+    MAY_READ_EVENTS,
     MAY_SEE_OWN_ACLS, /* Any token: the handler shows it only what is its own. */
     MAY_MANAGE,       /* The last. */
 };
@@ -42,10 +43,11 @@ enum nomad_permission {
 /* Every handler's context. The agent owns it, and all in it. */
 struct nomad_api {
     struct catalog *catalog;
-    struct server *server;     /* NULL on an agent that is only a node. */
-    struct keyring *keyring;   /* Likewise. */
-    struct node_runtime *node; /* NULL on one that is only a server. */
-    struct guard *guard;       /* NULL while ACLs are off. */
+    struct server *server;       /* NULL on an agent that is only a node. */
+    struct keyring *keyring;     /* Likewise. */
+    struct node_runtime *node;   /* NULL on one that is only a server. */
+    struct guard *guard;         /* NULL while ACLs are off. */
+    struct event_buffer *events; /* NULL on a node, and on a server that makes none. */
     const char *acl_reset_file;
     bool node_has_joined;
     const char *name, *region, *datacenter;

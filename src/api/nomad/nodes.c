@@ -34,14 +34,10 @@ static int list_nodes(struct reading *reading, struct error *err)
     return reading_list(reading, &kind, err);
 }
 
-static int read_node(struct reading *reading, struct error *err)
+void write_node(struct json_writer *json, const struct node *node)
 {
-    const struct node *node = reading_get_by_id(reading, &nodes_table, "node", err);
-    if (!node)
-        return -1;
     const struct node_resources *all = &node->resources;
     const struct node_reserved *kept = &node->reserved;
-    struct json_writer *json = reading->json;
     json_begin_object(json);
     json_write_members(json, &type_node, node);
     json_write(
@@ -52,6 +48,14 @@ static int read_node(struct reading *reading, struct error *err)
         &(struct resources){.cpu = kept->cpu.shares, .memory_mb = kept->memory.mb, .disk_mb = kept->disk.mb});
     json_bool(json_key(json, "Drain"), node->drain != NULL);
     json_end_object(json);
+}
+
+static int read_node(struct reading *reading, struct error *err)
+{
+    const struct node *node = reading_get_by_id(reading, &nodes_table, "node", err);
+    if (!node)
+        return -1;
+    write_node(reading->json, node);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* Nomad's service routes, which every agent answers from its replica of the built-in catalog. */
 #include "api/nomad/api.h"
 
+#include "api/nomad/stubs.h"
 #include "base/hash.h"
 #include "catalog/answers.h"
 #include "server/server.h"
@@ -83,6 +84,14 @@ static struct service_row row_of(struct instance instance, bool with_checks)
         if (check->status != HEALTH_PASSING)
             vec_push(&row.checks, *check);
     return row;
+}
+
+void write_service_instance(struct json_writer *json, const struct catalog_entry *entry,
+                            const struct catalog_node *node)
+{
+    static const struct catalog_node unlisted;
+    struct service_row row = row_of((struct instance){entry, node ? node : &unlisted}, false);
+    json_write(json, &type_row, &row);
 }
 
 static int by_namespace_name_and_id(const void *a, const void *b)
