@@ -66,8 +66,10 @@ void config_expand_addresses(struct agent_config *config, const struct config_fi
     expand(&expander, "advertise.rpc", &config->advertise.rpc);
     expand(&expander, "client.network_interface", &config->client.network_interface);
     vec_each (network, &config->client.host_networks) {
-        expand(&expander, "client.host_network.cidr", &network->cidr);
-        expand(&expander, "client.host_network.interface", &network->interface);
+        AUTO(free_text) char *cidr = text_format("client.host_network:%s.cidr", network->name);
+        AUTO(free_text) char *interface = text_format("client.host_network:%s.interface", network->name);
+        expand(&expander, cidr, &network->cidr);
+        expand(&expander, interface, &network->interface);
     }
     if (config->consul)
         expand(&expander, "consul.address", &config->consul->address);

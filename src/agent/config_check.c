@@ -4,6 +4,7 @@
 #include "agent/config_leftovers.h"
 #include "agent/security_check.h"
 #include "base/log.h"
+#include "net/url.h"
 
 #include <ifaddrs.h>
 #include <limits.h>
@@ -15,10 +16,30 @@ struct checker {
     struct agent_config *config;
     const struct config_files *files;
     struct diagnostics *diagnostics;
+    bool listens_by_default;
 };
 
 #define refuse(checker, path, ...) \
     diagnostics_error((checker)->diagnostics, config_files_where((checker)->files, path), __VA_ARGS__)
+
+/* A block's own check, on its way to the diagnostics. */
+struct block_check {
+    struct checker *checker;
+    const char *prefix;
+};
+
+static void refuse_in_block(void *context, const char *setting, const char *problem)
+{
+    const struct block_check *block = context;
+    AUTO(free_text) char *path = text_format("%s%s", block->prefix, setting);
+    if (!*setting)
+        path[strlen(path) - 1] = '\0';
+    refuse(block->checker, path, "%s %s", path, problem);
+}
+
+/* `prefix` ends with what comes before a setting's name. */
+#define WITHIN(checker, prefix) \
+    (&(const struct setting_check){refuse_in_block, &(struct block_check){checker, prefix}})
 
 static void check_port(struct checker *checker, const char *path, int64_t port)
 {
@@ -69,10 +90,18 @@ static void resolve_advertised(struct checker *checker, const char *path, char *
     }
     AUTO(free_text) char *host = NULL;
     uint16_t port = (uint16_t)bound_port;
-    if (host_port_split(*address, &host, &port) && *host)
-        text_replace(address, host_port_join(host, port));
-    else
+    if (!host_port_split(*address, &host, &port) || !*host) {
         refuse(checker, path, "%s must be a host, or a host and a port, not \"%s\"", path, *address);
+        return;
+    }
+    text_replace(address, host_port_join(host, port));
+    struct ip told;
+    if (checker->listens_by_default && ip_is_loopback(bound) && ip_parse(host, &told) &&
+        !ip_is_loopback(&told))
+        diagnostics_warn(checker->diagnostics, config_files_where(checker->files, path),
+                         "nothing will answer at %s: unlike Nomad, muster listens on loopback unless it is "
+                         "told otherwise. Add: bind_addr = \"0.0.0.0\"",
+                         *address);
 }
 
 static void resolve_addresses(struct checker *checker)
@@ -92,8 +121,6 @@ static void resolve_addresses(struct checker *checker)
     resolve_advertised(checker, "advertise.http", &config->advertise.http, &config->http_ip,
                        config->ports.http);
     resolve_advertised(checker, "advertise.rpc", &config->advertise.rpc, &config->rpc_ip, config->ports.rpc);
-    if (config->limits.http_max_conns_per_client < 0)
-        refuse(checker, "limits.http_max_conns_per_client", "a limit must not be negative");
 }
 
 static void check_directory(struct checker *checker, const char *path, const char *directory)
@@ -147,7 +174,9 @@ static void check_roles(struct checker *checker)
 {
     const struct agent_config *config = checker->config;
     if (!config->server.enabled && !config->client.enabled)
-        refuse(checker, "server", "the agent has no role: enable `server`, `client` or both, or try -dev");
+        refuse(checker, "server",
+               "the agent has no role: add server { enabled = true }, client { enabled = true } or both, or "
+               "try -dev");
     if (config->server.enabled)
         check_peers(checker);
     if (config->client.enabled && !config->server.enabled && !node_config_lists_servers(&config->client) &&
@@ -178,59 +207,59 @@ static void resolve_registry(struct checker *checker)
         config->consul = NEW(struct consul_config);
         fields_mark_unset(&type_consul_config, config->consul);
     }
-    struct error err;
-    if (consul_config_resolve(config->consul, getenv, &err) < 0)
-        refuse(checker, "consul", "%s", err.message);
+    consul_config_resolve(config->consul, getenv, WITHIN(checker, "consul."));
 }
 
-static void check_catalog(struct checker *checker)
+static void check_service_address(struct checker *checker, const char *path, const char *address,
+                                  const char *example)
 {
+    if (text_is_empty(address) || text_starts_with(address, "unix:///"))
+        return;
+    AUTO(free_text) char *text = text_format("%s%s", strstr(address, "://") ? "" : "http://", address);
+    AUTO(url_clear) struct url url = {0};
     struct error err;
-    const char *path = catalog_config_resolve(&checker->config->catalog, &err);
-    if (path)
-        refuse(checker, path, "%s: %s", path, err.message);
+    if (url_parse(text, &url, &err) < 0)
+        refuse(checker, path, "%s is not an address such as \"%s\": %s", path, example, err.message);
 }
 
 static void check_vault(struct checker *checker)
 {
     const struct vault_config *vault = &checker->config->vault;
+    if (vault->enabled)
+        check_service_address(checker, "vault.address", vault->address, "https://vault.example.com:8200");
+    if (vault->task_token_ttl < SECOND)
+        refuse(checker, "vault.task_token_ttl", "vault.task_token_ttl must be at least 1s");
+    if (vault->default_lease_duration < SECOND)
+        refuse(checker, "vault.default_lease_duration", "vault.default_lease_duration must be at least 1s");
     if (vault->enabled && !vault->allow_unauthenticated && checker->config->server.enabled)
         refuse(checker, "vault.allow_unauthenticated",
                "muster does not check the Vault token of whoever submits a job, and will not run as though "
                "it did. "
                "Limit policies with create_from_role, and remove vault.allow_unauthenticated");
-    if (vault->task_token_ttl < SECOND)
-        refuse(checker, "vault.task_token_ttl", "vault.task_token_ttl must be at least 1s");
-    if (vault->default_lease_duration < SECOND)
-        refuse(checker, "vault.default_lease_duration", "vault.default_lease_duration must be at least 1s");
 }
 
-static void refuse_client_setting(void *context, const char *setting, const char *problem)
-{
-    struct checker *checker = context;
-    AUTO(free_text) char *path = text_format("client.%s", setting);
-    refuse(checker, path, "%s %s", path, problem);
-}
-
-static void check_client(struct checker *checker)
+static void check_blocks(struct checker *checker)
 {
     struct agent_config *config = checker->config;
-    struct error err;
-    node_config_check(&config->client, refuse_client_setting, checker);
-    if (plugins_config_apply_options(&config->plugins, &config->client.options, &err) < 0)
-        refuse(checker, "client.options", "%s", err.message);
-    if (plugins_config_check(&config->plugins, &err) < 0)
-        refuse(checker, "plugin", "%s", err.message);
+    setting_check_amounts(WITHIN(checker, "limits."), "", &type_limits_config, &config->limits);
+    setting_check_amounts(WITHIN(checker, "acl."), "", &type_acl_config, &config->acl);
+    setting_check_amounts(WITHIN(checker, "server."), "", &type_server_settings, &config->server.settings);
+    node_config_check(&config->client, WITHIN(checker, "client."));
+    plugins_config_apply_options(&config->plugins, &config->client.options,
+                                 WITHIN(checker, "client.options."));
+    plugins_config_check(&config->plugins, WITHIN(checker, "plugin:"));
+    check_service_address(checker, "consul.address", config->consul->address, "127.0.0.1:8500");
+    check_vault(checker);
 }
 
 void agent_config_resolve(struct agent_config *config, const struct config_files *files,
                           struct diagnostics *diagnostics)
 {
-    struct checker checker = {config, files, diagnostics};
+    struct checker checker = {config, files, diagnostics, text_is_empty(config->bind_addr)};
     config_expand_addresses(config, files, diagnostics);
     config_settle_leftovers(config, files, diagnostics);
     resolve_registry(&checker);
-    check_catalog(&checker);
+    catalog_config_resolve(&config->catalog, WITHIN(&checker, "catalog."));
     type_apply_defaults(&type_agent_config, config);
 
     char host_name[HOST_NAME_MAX + 1] = "";
@@ -242,6 +271,5 @@ void agent_config_resolve(struct agent_config *config, const struct config_files
     resolve_addresses(&checker);
     security_check(config, files, diagnostics);
     check_roles(&checker);
-    check_vault(&checker);
-    check_client(&checker);
+    check_blocks(&checker);
 }

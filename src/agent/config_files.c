@@ -77,40 +77,55 @@ void config_files_clear(struct config_files *files)
     vec_clear(files);
 }
 
-static void find_last(const struct hcl_body *body, const char *path, struct span *found)
+/* What follows a name at the start of a path, or NULL. A name may have dots of its own. */
+static const char *path_after(const char *path, const char *name)
 {
-    const char *dot = strchr(path, '.');
-    AUTO(free_text) char *name = mem_dup(path, strcspn(path, "."));
-    const struct hcl_attribute *attribute = dot ? NULL : hcl_body_attribute(body, name);
-    if (attribute)
-        *found = attribute->value_span;
+    const char *rest = text_after(path, name);
+    return !rest || (*rest && *rest != '.' && *rest != ':') ? NULL : rest + (*rest != '\0');
+}
+
+struct search {
+    struct span found;
+    size_t unmatched; /* How much of the path lies beyond it. */
+};
+
+static void offer(struct search *search, const char *rest, struct span span)
+{
+    if (rest && strlen(rest) <= search->unmatched)
+        *search = (struct search){span, strlen(rest)};
+}
+
+static void find_last(const struct hcl_body *body, const char *path, struct search *search)
+{
+    vec_each (attribute, &body->attributes)
+        offer(search, path_after(path, attribute->name), attribute->value_span);
     vec_each (block, &body->blocks) {
-        if (!text_equal(block->type, name))
-            continue;
-        if (dot)
-            find_last(&block->body, dot + 1, found);
-        else
-            *found = block->type_span;
+        const char *rest = path_after(path, block->type);
+        vec_each (label, &block->labels)
+            rest = rest ? path_after(rest, label->text) : NULL;
+        offer(search, rest, block->type_span);
+        if (rest)
+            find_last(&block->body, rest, search);
     }
 }
 
 struct span config_files_where(const struct config_files *files, const char *path)
 {
-    struct span found = {0};
+    struct search search = {.unmatched = SIZE_MAX};
     vec_each (file, files)
-        find_last(&(*file)->body, path, &found);
-    return found;
+        find_last(&(*file)->body, path, &search);
+    return search.found;
 }
 
 static bool line_names_secret(const char *text, size_t number)
 {
-    static const char *const words[] = {"encrypt", "token",  "secret",        "auth ",
-                                        "auth=",   "auth\"", "submission_url"};
+    static const char *const words[] = {"encrypt", "token", "secret", "password",       "auth ",
+                                        "auth\t",  "auth=", "auth\"", "submission_url", "@"};
     for (; number > 1 && strchr(text, '\n'); number--)
         text = strchr(text, '\n') + 1;
-    size_t len = strcspn(text, "\n");
+    AUTO(free_text) char *line = text_lower(mem_dup(text, strcspn(text, "\n")));
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
-        if (memmem(text, len, words[i], strlen(words[i])))
+        if (strstr(line, words[i]))
             return true;
     return false;
 }

@@ -21,7 +21,8 @@ void config_files_read(struct config_files *files, const char *path, struct agen
                        struct diagnostics *diagnostics);
 void config_files_clear(struct config_files *files);
 
-/* The place that gave a setting ("ports.http") or a block its last word; nowhere, if no file did. */
+/* The place that gave a setting ("ports.http", "plugin:docker.config.endpoint") or a block its last word. If
+ * no file did, the nearest block around it, or nowhere. */
 struct span config_files_where(const struct config_files *files, const char *path);
 /* Drops each quotation of a line that names a secret setting, since the report goes to a log. */
 void config_files_hide_secrets(const struct config_files *files, struct diagnostics *diagnostics);

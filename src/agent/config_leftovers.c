@@ -50,13 +50,51 @@ static bool are_cloud_fingerprints(const char *list)
     return true;
 }
 
+/* The node's own, each with the name that it had before Nomad 1.0, and that Nomad still reads. */
+static const char *const node_options[][2] = {
+    {"driver.allowlist", "driver.whitelist"}, {"driver.denylist", "driver.blacklist"},
+    {"env.denylist", "env.blacklist"},        {"user.denylist", "user.blacklist"},
+    {"user.checked_drivers", NULL},
+};
+
 static bool is_idle_option(const char *name, const char *value)
 {
     if (text_equal(name, "fingerprint.denylist") || text_equal(name, "fingerprint.blacklist"))
         return !are_cloud_fingerprints(value);
     if (text_equal(name, "fingerprint.network.disallow_link_local"))
         return !text_equal(value, "true");
-    return text_starts_with(name, "fingerprint.");
+    for (size_t i = 0; i < ARRAY_LEN(node_options); i++)
+        if (text_equal(name, node_options[i][0]) || text_equal(name, node_options[i][1]))
+            return false;
+    return !plugins_config_knows_option(name);
+}
+
+static void settle_options(struct strmap *options, const struct config_files *files,
+                           struct diagnostics *diagnostics)
+{
+    vec_each (option, options) {
+        AUTO(free_text) char *path = text_format("client.options.%s", option->key);
+        if (is_idle_option(option->key, option->value))
+            warn(path, "\"%s\" has no effect in muster", option->key);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(node_options); i++) {
+        const char *name = node_options[i][0], *older = node_options[i][1];
+        AUTO(free_text) char *value = older ? text_dup(strmap_get(options, older)) : NULL;
+        if (value && !strmap_get(options, name))
+            strmap_set(options, name, value);
+    }
+    if (text_is_empty(strmap_get(options, "driver.allowlist")))
+        strmap_remove(options, "driver.allowlist"); /* An empty one allows all. */
+}
+
+static void check_scheduling(const struct scheduler_config *config, const struct config_files *files,
+                             struct diagnostics *diagnostics)
+{
+    if (scheduler_config_asks_preemption(config))
+        warn("server.default_scheduler_config.preemption_config", NO_PREEMPTION);
+    if (config->pauses_evaluations)
+        warn("server.default_scheduler_config.pause_eval_broker",
+             "\"pause_eval_broker\" has no effect in muster");
 }
 
 void config_settle_leftovers(struct agent_config *config, const struct config_files *files,
@@ -74,7 +112,6 @@ void config_settle_leftovers(struct agent_config *config, const struct config_fi
     if (client->server_join.retry_interval)
         warn("client.server_join.retry_interval",
              "\"retry_interval\" has no effect in muster: a node tries again within 2 s");
-    vec_each (option, &client->options)
-        if (is_idle_option(option->key, option->value))
-            warn("client.options", "\"%s\" has no effect in muster", option->key);
+    settle_options(&client->options, files, diagnostics);
+    check_scheduling(&config->server.settings.default_scheduler_config, files, diagnostics);
 }

@@ -106,6 +106,12 @@ static bool limits_unknown(struct hcl_decoder *decoder, const char *name, struct
     return warn_if_listed(decoder, limits_ignored, name, where);
 }
 
+static bool docker_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+                           UNUSED void *object)
+{
+    return warn_if_listed(decoder, (const char *const[]){"nvidia_runtime", NULL}, name, where);
+}
+
 static bool acl_unknown(struct hcl_decoder *decoder, const char *name, struct span where, UNUSED void *object)
 {
     return warn_if_listed(decoder, (const char *const[]){"replication_token", NULL}, name, where);
@@ -144,6 +150,14 @@ static void finish_telemetry(struct hcl_decoder *decoder, const struct hcl_body 
         if (attribute)
             warn_of_no_effect(decoder, attribute->name, attribute->name_span);
     }
+}
+
+static void finish_raw_exec(struct hcl_decoder *decoder, const struct hcl_body *body, UNUSED void *object)
+{
+    const struct hcl_attribute *attribute = hcl_body_attribute(body, "no_cgroups");
+    if (attribute && !is_switched_on(attribute))
+        diagnostics_warn(decoder->diagnostics, attribute->name_span,
+                         "\"no_cgroups\" has no effect in muster: raw_exec tracks processes without cgroups");
 }
 
 static void refuse_protection(struct hcl_decoder *decoder, const struct hcl_instance *block,
@@ -210,6 +224,8 @@ const struct hcl_rules config_rules[] = {
     {&type_node_config, .unknown = client_unknown},
     {&type_artifact_config, .unknown = client_unknown},
     {&type_template_config, .unknown = client_unknown},
+    {&type_docker_plugin, .unknown = docker_unknown},
+    {&type_raw_exec_plugin, .finish = finish_raw_exec},
     {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
     {&type_telemetry_config, .unknown = telemetry_unknown, .finish = finish_telemetry},

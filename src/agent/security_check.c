@@ -30,8 +30,6 @@ void security_check(const struct agent_config *config, const struct config_files
                     struct diagnostics *diagnostics)
 {
     const struct acl_config *acl = &config->acl;
-    if (acl->token_ttl < 0 || acl->policy_ttl < 0 || acl->role_ttl < 0 || acl->token_min_expiration_ttl < 0)
-        refuse("acl", "a time to live must not be negative");
     if (acl->token_min_expiration_ttl > acl->token_max_expiration_ttl)
         refuse("acl", "token_min_expiration_ttl must not be more than token_max_expiration_ttl");
     check_tls(&config->tls, files, diagnostics);

@@ -38,21 +38,20 @@ static bool is_domain(const char *text)
     return labels.len > 0 && strlen(text) <= DOMAIN_MAX_BYTES;
 }
 
-const char *catalog_config_resolve(struct catalog_config *config, struct error *err)
+void catalog_config_resolve(struct catalog_config *config, const struct setting_check *check)
 {
     config->dns_port_was_given = !field_is_unset(&type_catalog_config, config, &config->dns_port);
     type_apply_defaults(&type_catalog_config, config);
     text_lower(config->domain);
     if (text_ends_with(config->domain, "."))
         config->domain[strlen(config->domain) - 1] = '\0';
-    if (!is_domain(config->domain)) {
-        error_set(err, "it must be a DNS name of at most %d bytes, such as \"consul\"", DOMAIN_MAX_BYTES);
-        return "catalog.domain";
-    }
-    if (config->leaf_cert_ttl < LEAF_CERT_TTL_MIN) {
-        error_set(err, "it must be at least %s", duration_text(LEAF_CERT_TTL_MIN).text);
-        return "catalog.leaf_cert_ttl";
-    }
+    if (!is_domain(config->domain))
+        setting_refuse(check, "domain", "must be a DNS name of at most %d bytes, such as \"consul\"",
+                       DOMAIN_MAX_BYTES);
+    if (config->leaf_cert_ttl < LEAF_CERT_TTL_MIN)
+        setting_refuse(check, "leaf_cert_ttl", "must be at least %s", duration_text(LEAF_CERT_TTL_MIN).text);
     AUTO(free_vec) struct recursors recursors = {0};
-    return recursors_parse(&config->recursors, &recursors, err) < 0 ? "catalog.recursors" : NULL;
+    struct error err;
+    if (recursors_parse(&config->recursors, &recursors, &err) < 0)
+        setting_refuse(check, "recursors", "is wrong: %s", err.message);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "model/setting_check.h"
 
 enum catalog_mode {
     CATALOG_UNDECIDED,
@@ -27,5 +27,5 @@ struct catalog_config {
 
 extern const struct type type_catalog_config;
 
-/* Gives the block its defaults, and checks it. On failure, returns the path of the setting at fault. */
-const char *catalog_config_resolve(struct catalog_config *config, struct error *err);
+/* Gives the block its defaults, and checks it. */
+void catalog_config_resolve(struct catalog_config *config, const struct setting_check *check);

@@ -61,38 +61,39 @@ const char *const consul_config_unused[] = {
     "server_auto_join", "server_serf_check_name", "grpc_address", "grpc_ca_file", NULL,
 };
 
-static int take_variable(struct consul_config *config, const struct variable *variable, const char *text,
-                         struct error *err)
+static void take_variable(struct consul_config *config, const struct variable *variable, const char *text,
+                          const struct setting_check *check)
 {
     void *member = (char *)config + variable->offset;
     bool is_flag = variable->type == &type_bool;
     bool left_out =
         is_flag ? field_is_unset(&type_consul_config, config, member) : type_is_empty(variable->type, member);
     if (text_is_empty(text) || !left_out)
-        return 0;
+        return;
     if (!type_parse_text(variable->type, text, member))
-        return error_of_kind(err, ERROR_INVALID, "%s must be true or false, not \"%s\"", variable->name,
-                             text);
-    if (is_flag)
+        setting_refuse(check, "", "leaves a setting to %s, which must be true or false, not \"%s\"",
+                       variable->name, text);
+    else if (is_flag)
         field_mark_given(&type_consul_config, config, member);
-    return 0;
 }
 
-int consul_config_resolve(struct consul_config *config, char *(*variable)(const char *name),
-                          struct error *err)
+void consul_config_resolve(struct consul_config *config, char *(*variable)(const char *name),
+                           const struct setting_check *check)
 {
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (take_variable(config, &variables[i], variable(variables[i].name), err) < 0)
-            return -1;
+        take_variable(config, &variables[i], variable(variables[i].name), check);
     type_apply_defaults(&type_consul_config, config);
 
+    setting_check_amounts(check, "", &type_consul_config, config);
     if (!config->allow_unauthenticated)
-        return error_of_kind(err, ERROR_INVALID,
-                             "consul: allow_unauthenticated = false is not supported: muster does not check "
-                             "the Consul token of whoever submits a job");
+        setting_refuse(check, "allow_unauthenticated",
+                       "cannot be false, since muster does not check the Consul token of whoever submits a "
+                       "job. To run without that, write: allow_unauthenticated = true");
     if (!text_is_empty(config->namespace) && !text_equal(config->namespace, "default"))
-        return error_of_kind(err, ERROR_INVALID, "consul: Consul Enterprise namespaces are not supported");
-    if (text_is_empty(config->cert_file) != text_is_empty(config->key_file))
-        return error_of_kind(err, ERROR_INVALID, "consul: cert_file and key_file must be given together");
-    return 0;
+        setting_refuse(check, "namespace",
+                       "is for Consul Enterprise, which is not supported. Write: namespace = \"default\"");
+    bool has_key = !text_is_empty(config->key_file);
+    if (text_is_empty(config->cert_file) == has_key)
+        setting_refuse(check, has_key ? "key_file" : "cert_file", "is half of a pair. Add: %s = \"PATH\"",
+                       has_key ? "cert_file" : "key_file");
 }

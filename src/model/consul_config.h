@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "model/setting_check.h"
 
 /* Of the built-in catalog. Clients choose their features by it, so it is the Consul whose API that is. */
 #define CONSUL_VERSION "1.7.3"
@@ -45,5 +45,5 @@ extern const char *const consul_config_unused[];
 
 /* Fills what the block left out from the environment (pass getenv), then from the defaults. With no
  * block, start from a zeroed one and call fields_mark_unset on it first. */
-int consul_config_resolve(struct consul_config *config, char *(*variable)(const char *name),
-                          struct error *err);
+void consul_config_resolve(struct consul_config *config, char *(*variable)(const char *name),
+                           const struct setting_check *check);

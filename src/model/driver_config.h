@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "model/setting_check.h"
 
 /* ---- A task's config ---- */
 
@@ -171,7 +171,7 @@ struct docker_plugin {
     struct docker_logging logging;
     bool allow_privileged, disable_log_collection;
     struct strlist allow_caps, allow_runtimes, extra_labels;
-    char *nvidia_runtime, *infra_image;
+    char *infra_image;
     nanos infra_image_pull_timeout, pull_activity_timeout;
     int64_t pids_limit;
 };
@@ -189,7 +189,8 @@ extern const struct type type_plugins_config;
 /* Fills a zeroed struct with Nomad's defaults. Decode plugin blocks over it. */
 void plugins_config_init(struct plugins_config *plugins);
 /* Applies the older spellings in `client { options }`, such as "driver.raw_exec.enable". */
-int plugins_config_apply_options(struct plugins_config *plugins, const struct strmap *options,
-                                 struct error *err);
-/* Refuses unknown modes, capabilities and endpoints. */
-int plugins_config_check(const struct plugins_config *plugins, struct error *err);
+void plugins_config_apply_options(struct plugins_config *plugins, const struct strmap *options,
+                                  const struct setting_check *check);
+bool plugins_config_knows_option(const char *name);
+/* Refuses unknown modes, capabilities and endpoints. A setting's path starts with its plugin's name. */
+void plugins_config_check(const struct plugins_config *plugins, const struct setting_check *check);

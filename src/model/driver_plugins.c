@@ -97,7 +97,6 @@ static const struct field docker_plugin_fields[] = {
     {"AllowRuntimes", "allow_runtimes", &type_strlist, AT(allow_runtimes), .flags = FIELD_OPTIONAL,
      .fallback = "[\"runc\", \"nvidia\"]"},
     {"ExtraLabels", "extra_labels", &type_strlist, AT(extra_labels)},
-    {"NvidiaRuntime", "nvidia_runtime", &type_string, AT(nvidia_runtime), .fallback = "nvidia"},
     {"InfraImage", "infra_image", &type_string, AT(infra_image)},
     {"InfraImagePullTimeout", "infra_image_pull_timeout", &type_duration, AT(infra_image_pull_timeout),
      .fallback = "5m"},
@@ -147,7 +146,6 @@ static const struct older_option {
     {"docker.privileged.enabled", &type_bool, AT(docker.allow_privileged)},
     {"docker.caps.allowlist", &type_strlist, AT(docker.allow_caps)},
     {"docker.caps.whitelist", &type_strlist, AT(docker.allow_caps)},
-    {"docker.nvidia_runtime", &type_string, AT(docker.nvidia_runtime)},
 };
 #undef AT
 
@@ -159,8 +157,16 @@ static void parse_commas(const char *text, struct strlist *list)
         text_trim(*item);
 }
 
-int plugins_config_apply_options(struct plugins_config *plugins, const struct strmap *options,
-                                 struct error *err)
+bool plugins_config_knows_option(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(older_options); i++)
+        if (text_equal(older_options[i].name, name))
+            return true;
+    return false;
+}
+
+void plugins_config_apply_options(struct plugins_config *plugins, const struct strmap *options,
+                                  const struct setting_check *check)
 {
     for (const struct older_option *option = older_options; option < older_options + ARRAY_LEN(older_options);
          option++) {
@@ -171,43 +177,48 @@ int plugins_config_apply_options(struct plugins_config *plugins, const struct st
         } else if (text && !type_parse_text(option->type, text, member)) {
             AUTO(buf_clear) struct buf wanted = {0};
             type_describe(option->type, &wanted);
-            return error_of_kind(err, ERROR_INVALID, "client option \"%s\" must be %s, not \"%s\"",
-                                 option->name, buf_text(&wanted), text);
+            setting_want(check, option->name, buf_text(&wanted), text);
         }
     }
-    return 0;
 }
 
-static int check_exec(const struct exec_plugin *exec, struct error *err)
+static void check_mode(const struct setting_check *check, const char *setting, const char *mode)
 {
-    uint64_t set;
-    if (namespace_mode_check("default_pid_mode", exec->default_pid_mode, err) < 0 ||
-        namespace_mode_check("default_ipc_mode", exec->default_ipc_mode, err) < 0)
-        return -1;
-    return capabilities_parse(&exec->allow_caps, &set, err) < 0 ? error_wrap(err, "allow_caps") : 0;
+    if (namespace_mode_check(setting, mode, NULL) < 0)
+        setting_want(check, setting, "\"private\" or \"host\"", mode);
 }
 
-static int check_docker(const struct docker_plugin *docker, struct error *err)
+static void check_capabilities(const struct setting_check *check, const char *setting,
+                               const struct strlist *names)
 {
+    vec_each (name, names) {
+        struct error err;
+        if (capabilities_parse(&(struct strlist){.items = name, .len = 1}, &(uint64_t){0}, &err) < 0)
+            setting_refuse(check, setting, "is wrong: %s", err.message);
+    }
+}
+
+static void check_period(const struct setting_check *check, const char *setting, nanos period)
+{
+    if (period <= 0)
+        setting_want(check, setting, "a time such as \"5m\"", duration_text(period).text);
+}
+
+void plugins_config_check(const struct plugins_config *plugins, const struct setting_check *check)
+{
+    check_mode(check, "exec.config.default_pid_mode", plugins->exec.default_pid_mode);
+    check_mode(check, "exec.config.default_ipc_mode", plugins->exec.default_ipc_mode);
+    check_capabilities(check, "exec.config.allow_caps", &plugins->exec.allow_caps);
+
+    const struct docker_plugin *docker = &plugins->docker;
     const char *endpoint = docker->endpoint;
     if (!text_is_empty(endpoint) && !text_starts_with(endpoint, "unix://") &&
         !text_starts_with(endpoint, "tcp://") && !text_starts_with(endpoint, "http://") &&
         !text_starts_with(endpoint, "https://"))
-        return error_of_kind(err, ERROR_INVALID,
-                             "endpoint \"%s\" must start with unix://, tcp://, http:// or https://",
-                             endpoint);
-    if (docker->gc.dangling_containers.period <= 0 || docker->pull_activity_timeout <= 0)
-        return error_of_kind(err, ERROR_INVALID,
-                             "gc.dangling_containers.period and pull_activity_timeout must be more than 0");
-    uint64_t set;
-    return capabilities_parse(&docker->allow_caps, &set, err) < 0 ? error_wrap(err, "allow_caps") : 0;
-}
-
-int plugins_config_check(const struct plugins_config *plugins, struct error *err)
-{
-    if (check_exec(&plugins->exec, err) < 0)
-        return error_wrap(err, "plugin \"exec\"");
-    if (check_docker(&plugins->docker, err) < 0)
-        return error_wrap(err, "plugin \"docker\"");
-    return 0;
+        setting_refuse(check, "docker.config.endpoint",
+                       "must start with unix://, tcp://, http:// or https://, as in: endpoint = "
+                       "\"unix:///var/run/docker.sock\"");
+    check_period(check, "docker.config.gc.dangling_containers.period", docker->gc.dangling_containers.period);
+    check_period(check, "docker.config.pull_activity_timeout", docker->pull_activity_timeout);
+    check_capabilities(check, "docker.config.allow_caps", &docker->allow_caps);
 }

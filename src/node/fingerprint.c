@@ -172,35 +172,14 @@ static int add_memory_and_disk(struct node *node, const struct node_config *conf
     return 0;
 }
 
-/* "0-1,4" */
-static bool parse_cores(const char *text, struct core_ids *out)
-{
-    AUTO(strlist_clear) struct strlist ranges = {0};
-    strlist_split(&ranges, text, ',');
-    vec_each (range, &ranges) {
-        AUTO(strlist_clear) struct strlist ends = {0};
-        strlist_split(&ends, *range, '-');
-        int64_t first, last;
-        if (ends.len < 1 || ends.len > 2 || !text_to_int(text_trim(ends.items[0]), &first) ||
-            !text_to_int(text_trim(ends.items[ends.len - 1]), &last) || first > last || last >= CPU_SETSIZE)
-            return false;
-        for (int64_t core = first; core <= last; core++)
-            vec_push(out, core);
-    }
-    return true;
-}
-
-static int add_reserved(struct node *node, const struct reserved_config *config, struct error *err)
+static void add_reserved(struct node *node, const struct reserved_config *config)
 {
     struct node_reserved *reserved = &node->reserved;
     reserved->cpu.shares = config->cpu;
     reserved->memory.mb = config->memory_mb;
     reserved->disk.mb = config->disk_mb;
     reserved->networks.host_ports = text_dup(config->ports);
-    if (!parse_cores(config->cores, &reserved->cpu.cores))
-        return error_of_kind(err, ERROR_INVALID, "client: reserved cores \"%s\" is not a list such as 0-1,4",
-                             config->cores);
-    return 0;
+    core_list_parse(config->cores, &reserved->cpu.cores);
 }
 
 static int add_volumes(struct node *node, const struct node_config *config, struct error *err)
@@ -227,8 +206,8 @@ int fingerprint_machine(struct node *node, const struct node_config *config, con
     node->resources.max_dynamic_port = config->max_dynamic_port;
     add_system(node);
     add_cpu(node, config);
-    if (add_memory_and_disk(node, config, alloc_dir, err) < 0 ||
-        add_reserved(node, &config->reserved, err) < 0 || add_volumes(node, config, err) < 0)
+    add_reserved(node, &config->reserved);
+    if (add_memory_and_disk(node, config, alloc_dir, err) < 0 || add_volumes(node, config, err) < 0)
         return -1;
     return fingerprint_networks(node, config, err);
 }

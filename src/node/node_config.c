@@ -2,7 +2,10 @@
 
 #include "base/address.h"
 #include "base/byte_size.h"
-#include "model/node.h"
+
+#include <net/if.h>
+#include <sched.h>
+#include <string.h>
 
 #define AT(member) offsetof(struct reserved_config, member)
 static const struct field reserved_fields[] = {
@@ -157,70 +160,85 @@ bool node_config_lists_servers(const struct node_config *config)
     return config->servers.len || config->server_join.retry_join.len || config->server_join.start_join.len;
 }
 
-struct reporter {
-    void (*report)(void *context, const char *setting, const char *problem);
-    void *context;
-};
-
-static void want(const struct reporter *to, const char *setting, const char *wanted, const char *text)
+bool core_list_parse(const char *text, struct core_ids *out)
 {
-    AUTO(free_text) char *problem = text_format("must be %s, not \"%s\"", wanted, text_or_empty(text));
-    to->report(to->context, setting, problem);
+    AUTO(strlist_clear) struct strlist ranges = {0};
+    strlist_split(&ranges, text, ',');
+    vec_each (range, &ranges) {
+        AUTO(strlist_clear) struct strlist ends = {0};
+        strlist_split(&ends, *range, '-');
+        int64_t first, last;
+        if (ends.len < 1 || ends.len > 2 || !text_to_int(text_trim(ends.items[0]), &first) ||
+            !text_to_int(text_trim(ends.items[ends.len - 1]), &last) || first > last || last >= CPU_SETSIZE)
+            return false;
+        for (int64_t core = first; core <= last; core++)
+            vec_push(out, core);
+    }
+    return true;
 }
 
-static void check_size(const struct reporter *to, const char *setting, const char *text)
+static void check_size(const struct setting_check *check, const char *setting, const char *text)
 {
     uint64_t bytes;
     if (!byte_size_parse(text, &bytes))
-        want(to, setting, "a size such as \"100GB\"", text);
+        setting_want(check, setting, "a size such as \"100GB\"", text);
 }
 
-static void check_cidr(const struct reporter *to, const char *setting, const char *text)
+static void check_cidr(const struct setting_check *check, const char *setting, const char *text)
 {
     struct cidr cidr;
     if (!text_is_empty(text) && !cidr_parse(text, &cidr))
-        want(to, setting, "an address range such as \"10.0.0.0/24\"", text);
+        setting_want(check, setting, "an address range such as \"10.0.0.0/24\"", text);
 }
 
-static void check_ports(const struct reporter *to, const char *setting, const char *text)
+static void check_ports(const struct setting_check *check, const char *setting, const char *text)
 {
     AUTO(free_vec) struct port_ranges ranges = {0};
     if (!port_ranges_parse(text, &ranges))
-        want(to, setting, "a list such as \"22,8000-8100\"", text);
+        setting_want(check, setting, "a list such as \"22,8000-8100\"", text);
 }
 
-static void check_amounts(const struct reporter *to, const char *prefix, const struct type *type,
-                          const void *block)
+static void check_reserved(const struct setting_check *check, const struct reserved_config *reserved)
 {
-    fields_each (field, type) {
-        bool is_amount = field->type == &type_int || field->type == &type_duration;
-        if (is_amount && *(const int64_t *)field_in(block, field) < 0) {
-            AUTO(free_text) char *setting = text_format("%s%s", prefix, field->hcl_name);
-            to->report(to->context, setting, "must not be negative");
-        }
-    }
+    setting_check_amounts(check, "reserved.", &type_reserved, reserved);
+    check_ports(check, "reserved.reserved_ports", reserved->ports);
+    AUTO(free_vec) struct core_ids cores = {0};
+    if (!core_list_parse(reserved->cores, &cores))
+        setting_want(check, "reserved.cores", "a list such as \"0-1,4\"", reserved->cores);
 }
 
-void node_config_check(const struct node_config *config,
-                       void (*report)(void *context, const char *setting, const char *problem), void *context)
+static void check_networks(const struct setting_check *check, const struct node_config *config)
 {
-    const struct reporter to = {report, context};
-    check_amounts(&to, "", &type_node_config, config);
-    check_amounts(&to, "reserved.", &type_reserved, &config->reserved);
-    check_ports(&to, "reserved.reserved_ports", config->reserved.ports);
-    check_size(&to, "artifact.http_max_size", config->artifact.http_max_size);
-    check_size(&to, "artifact.decompression_size_limit", config->artifact.decompression_size_limit);
     if (config->max_dynamic_port > UINT16_MAX)
-        report(context, "max_dynamic_port", "must be at most 65535");
+        setting_refuse(check, "max_dynamic_port", "must be at most 65535");
     if (config->min_dynamic_port > config->max_dynamic_port)
-        report(context, "min_dynamic_port", "must not be more than max_dynamic_port");
-    vec_each (volume, &config->host_volumes)
-        if (!text_starts_with(volume->path, "/"))
-            want(&to, "host_volume.path", "an absolute path", volume->path);
+        setting_refuse(check, "min_dynamic_port", "must not be more than max_dynamic_port");
     vec_each (network, &config->host_networks) {
-        check_cidr(&to, "host_network.cidr", network->cidr);
-        check_ports(&to, "host_network.reserved_ports", network->reserved_ports);
+        AUTO(free_text) char *cidr = text_format("host_network:%s.cidr", network->name);
+        AUTO(free_text) char *ports = text_format("host_network:%s.reserved_ports", network->name);
+        check_cidr(check, cidr, network->cidr);
+        check_ports(check, ports, network->reserved_ports);
     }
-    check_cidr(&to, "bridge_network_subnet", config->bridge_network_subnet);
-    check_cidr(&to, "bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6);
+    if (strlen(config->bridge_network_name) >= IFNAMSIZ || strpbrk(config->bridge_network_name, "/: \t"))
+        setting_want(check, "bridge_network_name", "an interface's name of at most 15 bytes",
+                     config->bridge_network_name);
+    check_cidr(check, "bridge_network_subnet", config->bridge_network_subnet);
+    check_cidr(check, "bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6);
+}
+
+void node_config_check(const struct node_config *config, const struct setting_check *check)
+{
+    setting_check_amounts(check, "", &type_node_config, config);
+    check_reserved(check, &config->reserved);
+    setting_check_amounts(check, "artifact.", &type_artifact_config, &config->artifact);
+    check_size(check, "artifact.http_max_size", config->artifact.http_max_size);
+    check_size(check, "artifact.decompression_size_limit", config->artifact.decompression_size_limit);
+    setting_check_amounts(check, "template.wait.", &type_wait_config, &config->template.wait);
+    setting_check_amounts(check, "template.wait_bounds.", &type_wait_config, &config->template.wait_bounds);
+    vec_each (volume, &config->host_volumes) {
+        AUTO(free_text) char *setting = text_format("host_volume:%s.path", volume->name);
+        if (!text_starts_with(volume->path, "/"))
+            setting_want(check, setting, "an absolute path", volume->path);
+    }
+    check_networks(check, config);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "model/node.h"
+#include "model/setting_check.h"
 
 struct reserved_config {
     int64_t cpu; /* MHz */
@@ -102,7 +103,8 @@ extern const char *const node_config_ignored[];
 
 bool node_config_lists_servers(const struct node_config *config);
 
-/* Call it after type_apply_defaults. Reports every problem, as "reserved.cpu" and "must not be negative". */
-void node_config_check(const struct node_config *config,
-                       void (*report)(void *context, const char *setting, const char *problem),
-                       void *context);
+/* "0-1,4" */
+bool core_list_parse(const char *text, struct core_ids *out);
+
+/* Call it after type_apply_defaults. */
+void node_config_check(const struct node_config *config, const struct setting_check *check);

@@ -206,10 +206,6 @@ static void put_first_scheduler_config(const struct server *server, struct trans
     if (state_get(tx->state, &scheduler_config_table, SCHEDULER_CONFIG_KEY))
         return;
     struct scheduler_config config = server->settings.default_scheduler_config;
-    if (scheduler_config_asks_preemption(&config))
-        log_warn("server", "default_scheduler_config: " NO_PREEMPTION);
-    if (config.pauses_evaluations)
-        log_warn("server", "default_scheduler_config: pause_eval_broker has no effect");
     config.pauses_evaluations = false;
     batch_put(&tx->batch, &scheduler_config_table, scheduler_config_record(&config));
 }

@@ -2,11 +2,14 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
-from group_jobs import block
+from fake_node import FakeNode
+from group_jobs import NO_RESCHEDULE, block, job, shell, task
 from harness import BUILD, Muster, wait_for
+from harness.paths import find_program
 
 # Every key in the configuration pages of Nomad 1.6.3, and in its three drivers' plugin options, by block.
 # A slash nests blocks. Keys that share a value share an entry.
@@ -76,7 +79,8 @@ HONOURED = {
         "bridge_network_subnet": "10.9.0.0/24",
     },
     "client/options": {
-        '"driver.allowlist" "driver.denylist" "env.denylist" "user.denylist" "user.checked_drivers"': "x"
+        '"driver.allowlist" "driver.denylist" "env.denylist" "user.denylist" "user.checked_drivers"': "x",
+        '"driver.whitelist" "driver.blacklist" "env.blacklist" "user.blacklist"': "x",
     },
     "client/server_join": {"retry_join start_join": ["127.0.0.1"]},
     "client/reserved": {"cpu cores memory disk": 1, "reserved_ports": "22"},
@@ -142,6 +146,11 @@ WARNED = {
     },
     "server/server_join": {"retry_join start_join": ["x"], "retry_max": 5, "retry_interval": "1s"},
     "server/plan_rejection_tracker": {"enabled": True, "node_threshold": 5, "node_window": "1m"},
+    "server/default_scheduler_config": {"pause_eval_broker": True},
+    "server/default_scheduler_config/preemption_config": {
+        "batch_scheduler_enabled service_scheduler_enabled": True,
+        "sysbatch_scheduler_enabled system_scheduler_enabled": True,
+    },
     "server/raft_boltdb": {"no_freelist_sync": True},
     "server/search": {"fuzzy_enabled": True, "limit_query limit_results min_term_length": 5},
     "client": {
@@ -150,7 +159,7 @@ WARNED = {
         "no_host_uuid": False,
     },
     "client/options": {
-        '"fingerprint.allowlist" "fingerprint.denylist"': "cpu",
+        '"fingerprint.allowlist" "fingerprint.denylist" "user.denylst" "docker.nvidia_runtime"': "cpu",
         '"fingerprint.network.disallow_link_local"': "false",
     },
     "client/server_join": {
@@ -184,6 +193,8 @@ WARNED = {
     "ui/vault": {"ui_url": "x"},
     "ui/label": {"text background_color text_color": "x"},
     'plugin "docker"': {"args": ["x"]},
+    'plugin "docker"/config': {"nvidia_runtime": "x"},
+    'plugin "raw_exec"/config': {"no_cgroups": False},
     'plugin "podman"/config': {"socket_path": "x"},
 }
 # They are about something that muster never does.
@@ -281,25 +292,51 @@ def test_every_honoured_key_is_read_and_not_just_skipped(tmp_path):
 
 
 def test_validate_reports_every_problem_and_then_the_registry_and_store(tmp_path):
-    mistakes = """bind_addr = "{{ GetInterfaceIP \\"absent0\\" }}"
-advertise { http = "{{ GetNothing }}" }
-client {
-  enabled = true
-  bridge_network_subnet = "wide"
-  reserved { reserved_ports = "ssh" }
-  artifact { http_max_size = "big" }
-}"""
-    report = validate(tmp_path, mistakes).stderr.splitlines()
-    for words in [
-        ("0.hcl:1:", "matches nothing"),
-        ("0.hcl:2:", "GetNothing"),
-        ("0.hcl:3:", 'servers = ["host:4647"]'),
-        ("0.hcl:5:", '"10.0.0.0/24"'),
-        ("0.hcl:6:", '"22,8000-8100"'),
-        ("0.hcl:7:", '"100GB"'),
-        ("error", 'data_dir = "/var/lib/muster"'),
-    ]:
-        assert any(all(word in line for word in words) for line in report), (words, report)
+    # Each line, and what is to be said of it.
+    mistakes = [
+        (r'bind_addr = "{{ GetInterfaceIP \"absent0\" }}"', "matches nothing"),
+        ('advertise { http = "{{ GetNothing }}" }', "GetNothing"),
+        ("client {", 'servers = ["host:4647"]'),
+        ("  enabled = true",),
+        ('  bridge_network_subnet = "wide"', '"10.0.0.0/24"'),
+        ('  bridge_network_name = "a-name-that-is-too-long"', "at most 15 bytes"),
+        ('  reserved { reserved_ports = "ssh", cores = "all" }', '"22,8000-8100"', '"0-1,4"'),
+        ('  artifact { http_max_size = "big", git_timeout = "-1s" }', '"100GB"', "not be negative"),
+        ('  host_volume "a" { path = "here" }', "absolute"),
+        ('  host_volume "b" { path = "/tmp" }',),
+        ("  options {",),
+        ('    "docker.cleanup.image" = "maybe"', "true or false"),
+        ('    "docker.cleanup.image.delay" = "soon"', '"soon"'),
+        ("} }",),
+        ("consul {",),
+        ("  allow_unauthenticated = false", "allow_unauthenticated = true"),
+        ('  namespace = "ours"', 'namespace = "default"'),
+        ('  cert_file = "c"', 'key_file = "PATH"'),
+        ('  address = "ftp://consul"', '"127.0.0.1:8500"'),
+        ("  client_auto_join = false }",),
+        ('plugin "exec" { config {',),
+        ('  default_pid_mode = "shared"', '"private" or "host"'),
+        ('  allow_caps = ["net_rav", "chwon"] } }', '"net_raw"', '"chown"'),
+        ('plugin "docker" { config {',),
+        ('  endpoint = "/run/docker.sock"', "unix:///var/run/docker.sock"),
+        ('  allow_caps = ["sys_admn"] } }', '"sys_admin"'),
+        ('catalog { domain = "a b", leaf_cert_ttl = "1s" }', "DNS name", "at least 5s"),
+        (
+            'server { job_gc_interval = "-1s", max_heartbeats_per_second = -1 }',
+            "interval must",
+            "second must",
+        ),
+    ]
+    report = validate(tmp_path, "\n".join(line for line, *_ in mistakes)).stderr
+    for number, (_, *expected) in enumerate(mistakes, 1):
+        said = [line for line in report.splitlines() if f"0.hcl:{number}:" in line]
+        assert len(said) == len(expected) and all(words in "".join(said) for words in expected), report
+    assert 'data_dir = "/var/lib/muster"' in report
+
+    as_json = json.dumps({"plugin": {"exec": {"config": {"default_ipc_mode": "x"}}}}, indent=1)
+    assert "1.hcl:5:" in validate(tmp_path, BASE, as_json).stderr
+    unheard = validate(tmp_path, BASE, 'advertise { http = "10.0.0.5" }').stderr
+    assert "nothing will answer at 10.0.0.5:4646" in unheard and 'bind_addr = "0.0.0.0"' in unheard
 
     alone = validate(tmp_path, 'data_dir = "/d"\nserver { enabled = true }').stdout
     assert "Registry: the built-in catalog\nStore:    SQLite in /d/server\n" in alone
@@ -308,7 +345,12 @@ client {
 
 
 def test_a_message_does_not_quote_a_secret_that_shares_its_line(tmp_path):
-    for secret in ({"consul": {"token": "SECRET"}}, {"consul": {"auth": "a:SECRET"}}):
+    for secret in (
+        {"consul": {"token": "SECRET"}},
+        {"consul": {"auth": "a:SECRET"}},
+        {"vault": {"Token": "SECRET"}},
+        {"consul": {"token": ["SECRET"], "address": "http://a:SECRET@b:c"}},
+    ):
         report = validate(tmp_path, BASE, json.dumps({"enable_debug": True, **secret, "regio": "x"})).stderr
         assert "enable_debug" in report and "regio" in report and "SECRET" not in report
 
@@ -316,11 +358,6 @@ def test_a_message_does_not_quote_a_secret_that_shares_its_line(tmp_path):
 def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp_path):
     loopback = '{{ GetAllInterfaces | include "flags" "loopback" | include "type" "IPv4" | attr "%s" }}'
     address = loopback % "address"
-    # The server warns of these when it stores them.
-    kinds = {f"{kind}_scheduler_enabled": True for kind in ("batch", "service", "sysbatch", "system")}
-    scheduling = block(
-        "default_scheduler_config", block("preemption_config", **kinds), pause_eval_broker=True
-    )
     muster.start(
         f"bind_addr = {json.dumps(address)}",
         block("addresses", http=f"{address} ::1"),
@@ -332,7 +369,7 @@ def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp
             block('host_network "own"', interface=loopback % "name"),
             network_interface=loopback % "name",
         ),
-        block("server", scheduling, heartbeat_grace="33s"),
+        block("server", heartbeat_grace="33s"),
         block("telemetry", prometheus_metrics=True),
         f'log_json = true\nlog_file = "{tmp_path}/logs/"\nlog_rotate_bytes = 1\nlog_rotate_max_files = 2',
     )
@@ -344,7 +381,6 @@ def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp
     config = muster.api.get("/v1/agent/self")["config"]
     assert config["Telemetry"]["PrometheusMetrics"] and config["Server"]["HeartbeatGrace"] == "33s"
     consul.wait_for_instances("muster-client", passing=False)
-    assert muster.log.count('"default_scheduler_config: ') == 2
     assert "the first of these only, 127.0.0.1." in muster.log
 
     assert muster.stop() == 0
@@ -355,6 +391,53 @@ def test_templates_reservations_and_log_settings_take_effect(muster, consul, tmp
     files = sorted((tmp_path / "logs").iterdir())
     assert files[-1].name == "muster.log"
     assert [file.read_text() for file in files] == [f"{line}\n" for line in lines[-3:]]
+
+
+def test_what_is_reserved_or_denied_is_kept_from_jobs(muster):
+    reserved = block("reserved", cpu=600, memory=600, disk=600, reserved_ports="22,20000-20008")
+    older_options = block("options", '"env.blacklist" = "HIDDEN"', '"driver.whitelist" = "raw_exec"')
+    sizes = {"cpu_total_compute": 1000, "memory_total_mb": 1000, "disk_total_mb": 1000, "disk_free_mb": 1000}
+    client = block("client", reserved, older_options, max_dynamic_port=20009, **sizes)
+    muster.start(client, env={"HIDDEN": "a", "SHOWN": "b"})
+
+    def asking(*network, cpu=400, memory=400, disk=400):
+        resources = block("resources", cpu=cpu, memory=memory)
+        needs = block("network", block('port "any"'), *network), block("ephemeral_disk", size=disk)
+        return job(*needs, task("t", shell('echo "$HIDDEN/$SHOWN/$NOMAD_PORT_any"; sleep 600'), resources))
+
+    for dimension, text in {
+        "cpu": asking(cpu=401),
+        "memory": asking(memory=401),
+        "disk": asking(disk=401),
+        "network: reserved port collision ssh=22": asking(block('port "ssh"', static=22)),
+    }.items():
+        plan = muster.api.put("/v1/job/job/plan", {"Job": muster.parse(text)})
+        assert plan["FailedTGAllocs"]["group"]["DimensionExhausted"] == {dimension: 1}
+    muster.run(asking())
+    (allocation,) = muster.wait_for_allocations("job")
+    assert wait_for(lambda: muster.task_log(allocation, "t")) == "/b/20009\n"
+    assert list(muster.api.get(f"/v1/node/{allocation['NodeID']}")["Drivers"]) == ["raw_exec"]
+
+
+def test_a_silent_node_stays_up_for_the_heartbeats_grace(muster):
+    muster.start(block("server", min_heartbeat_ttl="200ms", heartbeat_grace="3s"))
+    node, began = FakeNode(), time.monotonic()
+    assert node.register().status == 200
+    wait_for(lambda: muster.api.get(f"/v1/node/{node.id}")["Status"] == "down")
+    assert 3.2 <= time.monotonic() - began < 10  # The default grace is 10 s.
+
+
+@pytest.mark.root
+def test_the_bridge_has_the_name_addresses_and_hairpin_mode_that_it_is_given(muster):
+    bridge = {"name": "ours0", "subnet": "10.9.8.0/24", "hairpin_mode": True}
+    muster.start(block("client", **{f"bridge_network_{key}": value for key, value in bridge.items()}))
+    muster.run(job(NO_RESCHEDULE, block("network", mode="bridge"), task("t", shell("sleep 600"))))
+    (allocation,) = muster.wait_for_allocations("job")
+    address = muster.api.get(f"/v1/allocation/{allocation['ID']}")["NetworkStatus"]["Address"]
+    assert address.startswith("10.9.8.")
+    command = [find_program("ip"), "-json", "-details", "link", "show", "master", "ours0"]
+    (port,) = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert port["linkinfo"]["info_slave_data"]["hairpin"]
 
 
 def test_a_node_finds_its_servers_in_consul_and_never_takes_nomads(muster, consul):

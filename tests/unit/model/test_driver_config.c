@@ -76,6 +76,11 @@ TEST(a_name_left_unexpanded_does_not_fit_a_number)
     assert_string_equal(err.message, "config.shm_size must be a whole number");
 }
 
+static void note_problem(void *problems, const char *setting, const char *problem)
+{
+    buf_printf(problems, "%s %s\n", setting, problem);
+}
+
 TEST(plugins_have_nomads_defaults_and_take_the_older_options)
 {
     AUTO(clear_plugins) struct plugins_config plugins = {0};
@@ -83,16 +88,18 @@ TEST(plugins_have_nomads_defaults_and_take_the_older_options)
     assert_true(!plugins.raw_exec.enabled && plugins.docker.gc.image &&
                 plugins.docker.gc.dangling_containers.enabled);
     assert_int_equal(plugins.docker.gc.image_delay, 3 * MINUTE);
-    assert_int_equal(plugins_config_check(&plugins, NULL), 0);
+    AUTO(buf_clear) struct buf problems = {0};
+    const struct setting_check check = {note_problem, &problems};
+    plugins_config_check(&plugins, &check);
+    assert_int_equal(problems.len, 0);
 
     AUTO(strmap_clear) struct strmap options = {0};
     strmap_set(&options, "driver.raw_exec.enable", "1");
     strmap_set(&options, "docker.caps.allowlist", "CHOWN, NET_RAV");
-    struct error err;
-    assert_int_equal(plugins_config_apply_options(&plugins, &options, &err), 0);
-    assert_true(plugins.raw_exec.enabled);
-    assert_int_equal(plugins_config_check(&plugins, &err), -1);
-    assert_contains(err.message, "did you mean \"net_raw\"");
+    plugins_config_apply_options(&plugins, &options, &check);
+    assert_true(plugins.raw_exec.enabled && problems.len == 0);
+    plugins_config_check(&plugins, &check);
+    assert_contains(buf_text(&problems), "did you mean \"net_raw\"");
 }
 
 TEST(capabilities_are_the_allowed_defaults_less_drops_plus_adds)
