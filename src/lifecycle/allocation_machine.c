@@ -121,6 +121,8 @@ static void notice_end(const struct context *all)
 
 static void stop_task(const struct context *all, const struct task_context *task, enum stop_purpose purpose)
 {
+    if (purpose == STOP_TO_HOLD && task->machine->purpose < purpose)
+        task->machine->cause = all->machine->is_set_up ? CAUSE_OPERATOR : CAUSE_SET_UP;
     task_machine_stop(task, purpose, MAX(all->machine->group_delay_ends - all->step->now, 0));
     if (all->machine->skip_delay)
         task_machine_skip_delay(task);
@@ -241,6 +243,7 @@ static void on_set_up_failed(const struct context *all, bool fatal)
         if (is_dead(task))
             continue;
         decision.task = task->index;
+        decision.cause = task->machine->cause = CAUSE_SET_UP;
         vec_push(step->effects, decision);
         task->machine->failed = decision.kind == NOTE_NOT_RESTARTING;
     }

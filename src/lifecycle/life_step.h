@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "model/causes.h"
 #include "model/job.h"
 
 /* Stands for a task's index where no one task is meant. */
@@ -24,8 +25,8 @@ enum life_event_kind {
     LIFE_ON_PREPARED,
     LIFE_ON_STARTED,      /* See `started_at`. */
     LIFE_ON_START_FAILED, /* Preparing failed, or the driver did. See `fatal`. */
-    LIFE_ON_EXITED,       /* See `success`. */
-    LIFE_ON_RESTART,      /* With NO_TASK, to each that runs. See `unhealthy`. */
+    LIFE_ON_EXITED,       /* See `success` and `cause`. */
+    LIFE_ON_RESTART,      /* With NO_TASK, to each that runs. See `cause`. */
     LIFE_ON_FAIL,         /* Stop it for good, as a failure. */
 };
 
@@ -34,8 +35,8 @@ struct life_event {
     size_t task;
     nanos started_at;
     bool success;
-    bool fatal;     /* No restart can help. */
-    bool unhealthy; /* The restart counts against the restart policy. */
+    bool fatal;               /* No restart can help. */
+    enum restart_cause cause; /* A restart for CAUSE_CHECK counts against the restart policy. */
     bool skip_delay;
 };
 
@@ -55,8 +56,8 @@ enum effect_kind {
     NOTE_KILLING,        /* `duration` is the kill timeout. */
     NOTE_SHUTDOWN_DELAY, /* `duration` */
     NOTE_KILLED,
-    NOTE_RESTARTING,     /* `duration` and `reason` */
-    NOTE_NOT_RESTARTING, /* `reason` */
+    NOTE_RESTARTING,     /* `duration`, `reason` and `cause` */
+    NOTE_NOT_RESTARTING, /* `reason` and `cause` */
     NOTE_SIBLING_FAILED, /* `sibling` */
     NOTE_LEADER_DEAD,
     NOTE_MAIN_DEAD,
@@ -77,6 +78,7 @@ struct effect {
     size_t task;
     nanos duration;
     enum restart_reason reason;
+    enum restart_cause cause;
     size_t sibling;
 };
 

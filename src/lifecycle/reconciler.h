@@ -4,6 +4,7 @@
  * back each outcome, and keeps one timer for reconciler_deadline. Times are monotonic. */
 #pragma once
 
+#include "model/causes.h"
 #include "model/registration_mark.h"
 
 struct registry_traits {
@@ -25,12 +26,6 @@ struct registry_echo {
 };
 
 extern const struct type type_registry_echo;
-
-enum write_reason {
-    WRITE_NEW,
-    WRITE_UPDATE,
-    WRITE_REPAIR,
-};
 
 /* These run inside the calls below, and must not call the reconciler. `owner` is reconciler_want's. */
 struct reconciler_observer {

@@ -10,6 +10,7 @@ static const struct field machine_fields[] = {
     {"Phase", NULL, &type_phase, AT(phase)},
     {"Deadline", NULL, &type_int, AT(deadline)},
     {"Purpose", NULL, &type_purpose, AT(purpose)},
+    {"Cause", NULL, &type_restart_cause, AT(cause)},
     {"ShutdownDelay", NULL, &type_duration, AT(shutdown_delay)},
     {"Run", NULL, &type_uint, AT(run)},
     {"Alive", NULL, &type_bool, AT(alive)},
@@ -34,7 +35,7 @@ bool task_machine_is_stopping(const struct task_machine *machine)
 static struct effect *emit(const struct task_context *task, enum effect_kind kind)
 {
     struct effect *effect = vec_add(task->step->effects);
-    *effect = (struct effect){.kind = kind, .task = task->index};
+    *effect = (struct effect){.kind = kind, .task = task->index, .cause = task->machine->cause};
     return effect;
 }
 
@@ -185,6 +186,7 @@ static void on_ended(const struct task_context *task, const struct life_event *e
 
     switch (machine->purpose) {
     case STOP_NOT_ASKED:
+        machine->cause = event->kind == LIFE_ON_EXITED ? event->cause : CAUSE_START_FAILURE;
         if (completed)
             enter(task, PHASE_DEAD, NANOS_NEVER);
         else if (event->fatal)
@@ -199,6 +201,7 @@ static void on_ended(const struct task_context *task, const struct life_event *e
         apply_restart_policy(task);
         return;
     case STOP_BY_REBOOT:
+        machine->cause = CAUSE_REBOOT;
         if (!completed)
             note_restart(task, REASON_REBOOT, 0);
         enter(task, completed ? PHASE_DEAD : PHASE_HELD, NANOS_NEVER);
@@ -212,6 +215,15 @@ static void on_ended(const struct task_context *task, const struct life_event *e
         enter(task, PHASE_DEAD, NANOS_NEVER);
         return;
     }
+}
+
+static void on_restart(const struct task_context *task, enum restart_cause cause)
+{
+    enum stop_purpose before = task->machine->purpose;
+    task_machine_stop(task, cause == CAUSE_CHECK ? STOP_AS_UNHEALTHY : STOP_TO_RESTART,
+                      task->step->group->shutdown_delay);
+    if (task->machine->purpose != before)
+        task->machine->cause = cause;
 }
 
 static void on_timer(const struct task_context *task)
@@ -308,8 +320,7 @@ void task_machine_step(const struct task_context *task, const struct life_event 
             on_ended(task, event);
         return;
     case LIFE_ON_RESTART:
-        task_machine_stop(task, event->unhealthy ? STOP_AS_UNHEALTHY : STOP_TO_RESTART,
-                          task->step->group->shutdown_delay);
+        on_restart(task, event->cause);
         return;
     case LIFE_ON_FAIL:
         machine->failed |= machine->phase != PHASE_DEAD;
@@ -338,6 +349,7 @@ void task_machine_revive(const struct task_context *task)
 {
     if (task->machine->phase != PHASE_DEAD)
         return;
+    task->machine->cause = CAUSE_OPERATOR;
     note_restart(task, REASON_REQUESTED, 0);
     enter(task, PHASE_HELD, NANOS_NEVER);
 }

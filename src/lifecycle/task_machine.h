@@ -36,7 +36,8 @@ struct task_machine {
     enum task_phase phase;
     nanos deadline; /* NANOS_NEVER when the phase has none. */
     enum stop_purpose purpose;
-    nanos shutdown_delay; /* Of the stop under way. */
+    enum restart_cause cause; /* Of the restart under way, or the latest. */
+    nanos shutdown_delay;     /* Of the stop under way. */
 
     uint64_t run;     /* The number of the latest run. */
     bool alive;       /* That run has started, and not ended. */

@@ -28,7 +28,7 @@ int allocation_restart(struct allocation_runner *runner, const char *name, struc
         task_runner_restart(task,
                             text_is_empty(name) ? "User requested running tasks to restart"
                                                 : "User requested task to restart",
-                            false);
+                            CAUSE_OPERATOR);
     }
     return 0;
 }

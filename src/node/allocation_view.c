@@ -12,7 +12,7 @@ static void on_restart(void *owner, const char *name, const char *reason)
     struct allocation_runner *runner = owner;
     vec_each (task, &runner->tasks)
         if (!name || text_equal(name, task_runner_machine(task)->name))
-            task_runner_restart(task, reason, true);
+            task_runner_restart(task, reason, CAUSE_CHECK);
 }
 
 static void on_event(void *owner, const char *name, const char *type, const char *message)

@@ -136,7 +136,8 @@ static void on_exited(void *context, const struct run_exit *exit)
     task_event_exited(task, exit);
     task_runner_state(task)->finished_at = exit->time;
     tell(task, (struct life_event){LIFE_ON_EXITED,
-                                   .success = exit->code == 0 && !exit->unknown && !exit->out_of_memory});
+                                   .success = exit->code == 0 && !exit->unknown && !exit->out_of_memory,
+                                   .cause = exit->out_of_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_EXIT});
 }
 
 static const struct run_observer observer = {on_progress, on_started, on_failed, on_exited};
@@ -253,13 +254,13 @@ void task_runner_clear(struct task_runner *task)
 
 /* ---- What others ask ---- */
 
-void task_runner_restart(struct task_runner *task, const char *reason, bool unhealthy)
+void task_runner_restart(struct task_runner *task, const char *reason, enum restart_cause cause)
 {
     if (task_runner_machine(task)->phase != PHASE_RUNNING ||
         task->allocation->state->machine.stage != STAGE_RUNNING)
         return;
     task_event_with(task, "Restart Signaled", "restart_reason", reason);
-    tell(task, (struct life_event){LIFE_ON_RESTART, .unhealthy = unhealthy});
+    tell(task, (struct life_event){LIFE_ON_RESTART, .cause = cause});
 }
 
 int task_runner_signal(struct task_runner *task, const char *signal, const char *reason, struct error *err)

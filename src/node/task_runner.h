@@ -39,8 +39,8 @@ struct task_event *task_runner_event(struct task_runner *task, const char *type,
     PRINTF(3, 4);
 
 bool task_runner_is_running(const struct task_runner *task);
-/* Takes it down and up again, if it is running. An `unhealthy` restart counts as a failure. */
-void task_runner_restart(struct task_runner *task, const char *reason, bool unhealthy);
+/* Takes it down and up again, if it is running. A restart for CAUSE_CHECK counts as a failure. */
+void task_runner_restart(struct task_runner *task, const char *reason, enum restart_cause cause);
 int task_runner_signal(struct task_runner *task, const char *signal, const char *reason, struct error *err);
 /* Stops it for good, and so fails the allocation. */
 void task_runner_fail(struct task_runner *task, const char *reason);

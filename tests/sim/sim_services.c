@@ -241,7 +241,8 @@ static bool advance_check(struct sim_entry *entry, size_t at, nanos *next)
     if (check->watch.has_fired && role->run_is_whole) {
         sim->counts.restarts++;
         size_t task = role->task ? sim_task_of(role->task) : NO_TASK;
-        sim_allocation_step(entry->allocation, (struct life_event){LIFE_ON_RESTART, task, .unhealthy = true});
+        sim_allocation_step(entry->allocation,
+                            (struct life_event){LIFE_ON_RESTART, task, .cause = CAUSE_CHECK});
         return true;
     }
 

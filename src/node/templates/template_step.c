@@ -122,7 +122,7 @@ static void restart(struct slot_request *request)
 {
     struct template_step *step = CONTAINER_OF(request, struct template_step, slot);
     restart_slot_cancel(request);
-    task_runner_restart(step->task, RESTART_REASON, false);
+    task_runner_restart(step->task, RESTART_REASON, CAUSE_TEMPLATE);
 }
 
 static void ask_to_restart(struct template_step *step)

@@ -87,7 +87,7 @@ static void review(struct deferred *deferred)
     const struct vault *spec = task_runner_task(task)->vault;
     struct error err;
     if (spec->change_mode == CHANGE_RESTART)
-        task_runner_restart(task, CHANGE_REASON, false);
+        task_runner_restart(task, CHANGE_REASON, CAUSE_VAULT);
     else if (spec->change_mode == CHANGE_SIGNAL &&
              task_runner_signal(task, spec->change_signal, CHANGE_REASON, &err) < 0)
         task_runner_event(task, "Vault", "Vault: cannot send %s: %s", spec->change_signal, err.message);

@@ -121,7 +121,7 @@ TEST(attempts_are_counted_within_an_interval)
         assert_string_equal(wait_out(&story, 4), "prepare web");
     }
     start(&story, 0);
-    EXPECT("", LIFE_ON_RESTART, NO_TASK, .unhealthy = true);
+    EXPECT("", LIFE_ON_RESTART, NO_TASK, .cause = CAUSE_CHECK);
     EXPECT("signal web", LIFE_ON_WITHDRAWN);
     EXPECT("release web, prepare clean", LIFE_ON_EXITED, 0, .success = true);
     assert_int_equal(allocation_machine_failed_task(&story.machine), 0);
