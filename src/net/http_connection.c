@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MAX_PIPELINED_BYTES ((size_t)64 * 1024)
+#define SLOWEST_BYTES_PER_SECOND (16 * 1024)
 
 static bool has_open_request(const struct http_connection *connection)
 {
@@ -33,8 +34,7 @@ void connection_free(struct http_connection *connection)
 {
     end_exchange(connection);
     (connection->broken ? stream_free : stream_close)(connection->stream);
-    if (connection->counted)
-        server_forget_client(connection->server, &connection->peer);
+    crowd_leave(connection);
     http_reader_free(connection->reader);
     defer_cancel(&connection->advance);
     timer_stop(&connection->timer);
@@ -60,6 +60,7 @@ void connection_write(struct http_connection *connection, const void *data, size
     connection->written += len;
     stream_write(connection->stream, data, len);
     size_t unsent = stream_unsent(connection->stream);
+    crowd_note_output(connection, unsent);
     if (unsent && !timer_is_set(&connection->timer)) {
         connection->sent_at_last_look = connection->written - unsent;
         timer_set_after(&connection->timer, connection->server->options.idle_timeout, drop_if_stalled);
@@ -69,6 +70,7 @@ void connection_write(struct http_connection *connection, const void *data, size
 static struct exchange *begin_exchange(struct http_connection *connection)
 {
     timer_stop(&connection->timer);
+    crowd_note_wait(connection, WAIT_FOR_NOTHING);
     connection->exchange = NEW(struct exchange);
     connection->exchange->connection = connection;
     connection->exchange->request.peer = connection->peer;
@@ -89,10 +91,14 @@ static void on_timeout(struct timer *timer)
         connection_free(connection);
         return;
     }
+    struct time_text limit = duration_text(connection->server->options.header_timeout);
     AUTO(free_text)
-    char *message = text_format("%s longer than the limit of %s",
-                                connection->reader->has_head ? "the body paused for" : "the headers took",
-                                duration_text(connection->server->options.header_timeout).text);
+    char *message =
+        connection->reader->has_head
+            ? text_format(
+                  "the body paused for longer than the limit of %s, or fell that far behind 16 KiB a second",
+                  limit.text)
+            : text_format("the headers took longer than the limit of %s", limit.text);
     connection_refuse(connection, 408, message);
 }
 
@@ -127,6 +133,18 @@ static void invite_body(struct http_connection *connection)
         connection_write(connection, go_on, sizeof go_on - 1);
 }
 
+/* A body that trickles in gains only the time that its bytes are worth. */
+static void wait_for_more(struct http_connection *connection, size_t received)
+{
+    const struct http_reader *reader = connection->reader;
+    if (reader->has_head) {
+        nanos earned = (nanos)reader->body.len * SECOND / SLOWEST_BYTES_PER_SECOND;
+        nanos from = MIN(clock_monotonic(), connection->place.waiting_since + earned);
+        timer_set(&connection->timer, from + connection->server->options.header_timeout, on_timeout);
+    }
+    crowd_note_input(connection, received);
+}
+
 static void read_request(struct http_connection *connection)
 {
     const struct http_server_options *options = &connection->server->options;
@@ -134,10 +152,11 @@ static void read_request(struct http_connection *connection)
     stream_input(connection->stream, &len);
     if (len == 0)
         return;
-    if (!connection->reader || connection->reader->has_head)
+    if (!connection->reader) {
         allow_time(connection, options->header_timeout);
-    if (!connection->reader)
+        crowd_note_wait(connection, WAIT_FOR_REQUEST);
         connection->reader = http_reader_new(HTTP_READ_REQUEST, options->max_body_bytes);
+    }
 
     struct error err;
     enum http_progress progress;
@@ -151,6 +170,8 @@ static void read_request(struct http_connection *connection)
                           : connection->reader->has_head ? 413
                                                          : 431,
                           err.message);
+    else
+        wait_for_more(connection, len);
 }
 
 /* To stop reading would hide a hang-up, so too long a queue of requests is dropped instead. The client
@@ -185,8 +206,11 @@ static void advance(struct deferred *deferred)
         return;
     }
 
-    if (!timer_is_set(&connection->timer))
+    if (!timer_is_set(&connection->timer)) {
         allow_time(connection, connection->server->options.idle_timeout);
+        if (!connection->reader)
+            crowd_note_wait(connection, WAIT_IN_IDLENESS);
+    }
     read_request(connection);
     if (connection->input_ended) {
         connection->last_request |= !connection->exchange;
@@ -209,6 +233,7 @@ static void on_drained(UNUSED struct stream *stream, void *context)
     struct http_connection *connection = context;
     struct exchange *exchange = connection->exchange;
     connection->written_at_drain = connection->written;
+    crowd_note_output(connection, 0);
     if (connection->timer.fire == drop_if_stalled)
         timer_stop(&connection->timer);
     if (!has_open_request(connection))
@@ -228,8 +253,7 @@ static void on_closed(UNUSED struct stream *stream, const struct net_failure *fa
     advance(&connection->advance);
 }
 
-struct http_connection *connection_open(struct http_server *server, struct stream *stream,
-                                        const struct ip *peer)
+void connection_open(struct http_server *server, struct stream *stream, const struct ip *peer)
 {
     static const struct stream_handler handler = {
         .readable = on_readable, .drained = on_drained, .closed = on_closed};
@@ -239,5 +263,11 @@ struct http_connection *connection_open(struct http_server *server, struct strea
     stream_set_handler(stream, &handler, connection);
     stream_limit_input(stream, MAX_PIPELINED_BYTES);
     allow_time(connection, server->options.header_timeout);
-    return connection;
+
+    struct error err;
+    int refusal = crowd_join(connection, &err);
+    if (refusal) {
+        connection_refuse(connection, refusal, err.message);
+        connection_free(connection);
+    }
 }

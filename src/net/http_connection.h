@@ -15,7 +15,7 @@ struct http_server {
     bool (*gate)(struct http_request *request, void *context);
     void *gate_context;
     struct list connections;
-    struct dict connections_by_client; /* A size_t for each address, if there is a limit. */
+    struct dict visitors; /* By address. */
 };
 
 enum exchange_state {
@@ -38,12 +38,19 @@ struct exchange {
     void *context;
 };
 
+/* What a connection holds of what all clients share. */
+struct crowd_place {
+    struct link in_visitor, in_wait, in_unread;
+    nanos waiting_since, unread_since;
+    size_t input_bytes, output_bytes;
+};
+
 struct http_connection {
     struct link link;
     struct http_server *server;
     struct stream *stream; /* NULL after an upgrade. */
     struct ip peer;
-    bool counted;
+    struct crowd_place place;
 
     struct http_reader *reader; /* While a request is coming in. */
     struct exchange *exchange;
@@ -62,8 +69,8 @@ static inline struct exchange *exchange_of(const struct http_request *request)
 }
 
 /* http_connection.c */
-struct http_connection *connection_open(struct http_server *server, struct stream *stream,
-                                        const struct ip *peer);
+/* Takes the stream, and serves it or turns it away. */
+void connection_open(struct http_server *server, struct stream *stream, const struct ip *peer);
 /* Cancels its request, if one is open. */
 void connection_free(struct http_connection *connection);
 /* Replies without a request, and closes. */
@@ -72,8 +79,20 @@ void connection_write(struct http_connection *connection, const void *data, size
 /* Has the loop come back to the connection, after a change to its flags or its exchange's state. */
 void connection_changed(struct http_connection *connection);
 
-/* http_server.c */
-void server_forget_client(struct http_server *server, const struct ip *peer);
+/* http_crowd.c */
+enum connection_wait {
+    WAIT_FOR_NOTHING,
+    WAIT_FOR_REQUEST, /* For its first, or for the rest of one. */
+    WAIT_IN_IDLENESS,
+};
+
+/* 0, or the status to refuse it with. It may close another connection to make room. */
+int crowd_join(struct http_connection *connection, struct error *err);
+void crowd_leave(struct http_connection *connection);
+void crowd_note_wait(struct http_connection *connection, enum connection_wait wait);
+/* More of an unfinished request has come. It may refuse any connection, this one too. */
+void crowd_note_input(struct http_connection *connection, size_t bytes);
+void crowd_note_output(struct http_connection *connection, size_t unsent);
 
 /* http_guards.c: ERROR_DENIED for a request that the listener's options forbid. */
 int server_check_guards(const struct http_server_options *options, const struct http_request *request,

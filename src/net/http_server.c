@@ -3,39 +3,10 @@
 #define DEFAULT_HEADER_TIMEOUT (10 * SECOND)
 #define DEFAULT_IDLE_TIMEOUT (5 * MINUTE)
 
-static void count_client(struct http_server *server, struct http_connection *connection)
-{
-    size_t limit = server->options.max_connections_per_client;
-    struct ip_text client = ip_text(&connection->peer);
-    size_t *count = dict_get(&server->connections_by_client, client.text);
-    if (!count)
-        dict_put(&server->connections_by_client, client.text, count = NEW(size_t));
-    if (*count < limit) {
-        ++*count;
-        connection->counted = true;
-        return;
-    }
-    AUTO(free_text)
-    char *message =
-        text_format("%s has reached the limit of %zu connections for one client", client.text, limit);
-    connection_refuse(connection, 429, message);
-}
-
-void server_forget_client(struct http_server *server, const struct ip *peer)
-{
-    struct ip_text client = ip_text(peer);
-    size_t *count = dict_get(&server->connections_by_client, client.text);
-    if (--*count == 0)
-        free(dict_remove(&server->connections_by_client, client.text));
-}
-
 static void on_accepted(int fd, const struct ip *peer, void *context)
 {
     struct http_server *server = context;
-    struct stream *stream = stream_adopt(fd, server->options.tls, NULL, NULL);
-    struct http_connection *connection = connection_open(server, stream, peer);
-    if (server->options.max_connections_per_client && peer->family != AF_UNSPEC)
-        count_client(server, connection);
+    connection_open(server, stream_adopt(fd, server->options.tls, NULL, NULL), peer);
 }
 
 void http_server_adopt(struct http_server *server, struct stream *stream)
@@ -88,7 +59,7 @@ void http_server_close(struct http_server *server)
     for (struct http_connection *each;
          (each = list_head(&server->connections, struct http_connection, link));)
         connection_free(each);
-    dict_clear(&server->connections_by_client);
+    dict_clear(&server->visitors);
     tls_unref(server->options.tls);
     strlist_clear(&server->allowed_hosts);
     http_pairs_clear(&server->reply_headers);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -146,6 +147,13 @@ struct listener *listener_open(const struct listen_address *address,
     };
     fd_watch_start(&listener->watch, take_fd(&fd), FD_READABLE, accept_some);
     return listener;
+}
+
+size_t descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(limit.rlim_cur, INT32_MAX);
 }
 
 uint16_t listener_port(const struct listener *listener)

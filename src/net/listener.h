@@ -22,3 +22,6 @@ struct listener *listener_open(const struct listen_address *address,
 uint16_t listener_port(const struct listener *listener);
 /* Accepts NULL. */
 void listener_close(struct listener *listener);
+
+/* The process's limit on open files, of which those who accept connections take a share. */
+size_t descriptor_limit(void);

@@ -58,6 +58,7 @@ struct opening {
 };
 
 static struct list closing_streams;
+static size_t closing_count;
 
 static void end_opening(struct stream *stream)
 {
@@ -82,6 +83,7 @@ void stream_free(struct stream *stream)
     }
     defer_cancel(&stream->announcement);
     timer_stop(&stream->timer);
+    closing_count -= link_is_listed(&stream->closing);
     link_remove(&stream->closing);
     stream->freed = true;
     if (stream->announcing)
@@ -478,6 +480,16 @@ static void drop_closing_streams(UNUSED struct deferred *deferred)
         stream_free(stream);
 }
 
+void stream_limit_lingering(size_t most)
+{
+    list_each (stream, &closing_streams, struct stream, closing) {
+        if (closing_count <= most)
+            return;
+        if (!stream->connected || !stream_unsent(stream))
+            stream_free(stream);
+    }
+}
+
 void stream_close(struct stream *stream)
 {
     static const struct stream_handler closing = {
@@ -487,6 +499,7 @@ void stream_close(struct stream *stream)
         return;
     defer_to_finish(&at_finish, drop_closing_streams);
     list_append(&closing_streams, &stream->closing);
+    closing_count++;
     stream_set_handler(stream, &closing, NULL);
     stream_resume(stream);
     stream_end_output(stream);

@@ -65,6 +65,8 @@ void stream_set_handler(struct stream *stream, const struct stream_handler *hand
 void stream_free(struct stream *stream);
 /* Frees the stream once its output is sent, or the peer has stalled for 30 s. Accepts NULL. */
 void stream_close(struct stream *stream);
+/* While more than `most` streams are closing, frees the oldest of those that only wait for their peer. */
+void stream_limit_lingering(size_t most);
 
 /* The input so far, in one piece. It is valid until stream_consume or the return to the loop. */
 const char *stream_input(struct stream *stream, size_t *len);

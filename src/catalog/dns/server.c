@@ -208,10 +208,14 @@ static void on_accepted(int fd, const struct ip *peer, void *context)
     static const struct stream_handler handler = {
         .readable = serve_connection, .drained = serve_connection, .closed = on_closed};
     struct dns_server *server = context;
-    if (server->connection_count == CONNECTIONS_MAX || !admits(server, peer)) {
+    if (!admits(server, peer)) {
         close(fd);
         return;
     }
+    /* A resolver asks at once, so it is the oldest connection that can best be spared. */
+    if (server->connection_count > 0 &&
+        server->connection_count >= MIN(CONNECTIONS_MAX, descriptor_limit() / 16))
+        connection_close(list_head(&server->connections, struct connection, link), stream_free);
     struct connection *connection = NEW(struct connection);
     *connection =
         (struct connection){.server = server, .stream = stream_adopt(fd, NULL, &handler, connection)};
