@@ -27,7 +27,6 @@ struct limits_config {
     int64_t http_max_conns_per_client;
 };
 
-/* Nothing acts on these: muster publishes no metrics. */
 struct telemetry_config {
     uint64_t unset;
     nanos collection_interval;

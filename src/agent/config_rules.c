@@ -1,6 +1,7 @@
 #include "agent/config_rules.h"
 
 #include "agent/config.h"
+#include "agent/telemetry_part.h"
 
 static const char *const agent_ignored[] = {
     "autopilot",
@@ -117,13 +118,11 @@ static bool acl_unknown(struct hcl_decoder *decoder, const char *name, struct sp
     return warn_if_listed(decoder, (const char *const[]){"replication_token", NULL}, name, where);
 }
 
-static bool telemetry_unknown(struct hcl_decoder *decoder, const char *name, struct span where,
+/* telemetry_config_check warns once for all of them. */
+static bool telemetry_unknown(UNUSED struct hcl_decoder *decoder, const char *name, UNUSED struct span where,
                               UNUSED void *object)
 {
-    if (!text_starts_with(name, "circonus_"))
-        return false;
-    warn_of_no_effect(decoder, name, where);
-    return true;
+    return text_starts_with(name, "circonus_");
 }
 
 static bool is_switched_on(const struct hcl_attribute *attribute)
@@ -141,15 +140,6 @@ static void finish_consul(struct hcl_decoder *decoder, const struct hcl_body *bo
     vec_each (attribute, &body->attributes)
         if (is_switched_on(attribute))
             warn_if_listed(decoder, consul_config_unused, attribute->name, attribute->name_span);
-}
-
-static void finish_telemetry(struct hcl_decoder *decoder, const struct hcl_body *body, UNUSED void *object)
-{
-    fields_each (field, &type_telemetry_config) {
-        const struct hcl_attribute *attribute = hcl_body_attribute(body, field->hcl_name);
-        if (attribute)
-            warn_of_no_effect(decoder, attribute->name, attribute->name_span);
-    }
 }
 
 static void finish_raw_exec(struct hcl_decoder *decoder, const struct hcl_body *body, UNUSED void *object)
@@ -228,7 +218,7 @@ const struct hcl_rules config_rules[] = {
     {&type_raw_exec_plugin, .finish = finish_raw_exec},
     {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
-    {&type_telemetry_config, .unknown = telemetry_unknown, .finish = finish_telemetry},
+    {&type_telemetry_config, .unknown = telemetry_unknown, .finish = telemetry_config_check},
     {&type_consul_config, .finish = finish_consul},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "agent/registry_choice.h"
 #include "agent/server_part.h"
 #include "agent/server_search.h"
+#include "agent/telemetry_part.h"
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
@@ -243,6 +244,7 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
         server_part_start(parts);
     mount_api(parts);
     start_forwarding(parts);
+    parts->telemetry = telemetry_part_start(parts);
     if (!parts->node)
         parts->advertiser = advertiser_start(
             config, parts->roster.self.id,
@@ -261,6 +263,7 @@ void agent_parts_close(struct agent_parts *parts)
     snapshot_upload_drop(&parts->api);
     event_buffer_free(parts->api.events);
     node_runtime_free(parts->node);
+    telemetry_part_stop(parts->telemetry);
     registration_list_clear(&parts->own_services);
     advertiser_stop(parts->advertiser);
     catalog_part_close(parts->catalog);

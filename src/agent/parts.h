@@ -48,6 +48,7 @@ struct agent_parts {
     struct registration_list own_services;
     struct http_server *tunnel_http; /* What the leader reaches: it has no port. */
     struct tunnel *tunnel;
+    struct telemetry_part *telemetry;
 };
 
 /* Takes the ports and the data directory before anything runs, so a start that fails has disturbed

@@ -19,6 +19,20 @@
 /* A process that SIGKILL has not ended by then is stuck in the kernel, and will never run again. */
 #define PATIENCE (30 * SECOND)
 
+/* Listing our children takes longer the more runs there are, so to do it for each run's usage would be
+ * quadratic. A list serves for this many times as long as it took to make. */
+#define ORPHAN_LIST_REUSE 50
+
+struct orphan {
+    pid_t pid;
+    uint64_t tag;
+};
+
+static struct {
+    VEC(struct orphan) all;
+    nanos good_until;
+} orphans;
+
 static struct list sweeps;
 static nanos next_pass = NANOS_NEVER;
 
@@ -141,11 +155,24 @@ nanos sweeps_advance(void)
     return next_pass;
 }
 
-void sweep_list_orphans(uint64_t tag, struct pids *out)
+static void list_all_orphans(void)
 {
+    nanos began = clock_monotonic();
+    vec_clear(&orphans.all);
     AUTO(free_vec) struct pids children = {0};
     process_children(getpid(), &children);
     vec_each (pid, &children)
-        if (!child_find(*pid) && tag_covers(tag, tag_of(*pid)))
-            vec_push(out, *pid);
+        if (!child_find(*pid))
+            vec_push(&orphans.all, (struct orphan){*pid, tag_of(*pid)});
+    nanos ended = clock_monotonic();
+    orphans.good_until = ended + MIN(ORPHAN_LIST_REUSE * (ended - began), 5 * SECOND);
+}
+
+void sweep_list_orphans(uint64_t tag, struct pids *out)
+{
+    if (clock_monotonic() >= orphans.good_until)
+        list_all_orphans();
+    vec_each (orphan, &orphans.all)
+        if (tag_covers(tag, orphan->tag))
+            vec_push(out, orphan->pid);
 }

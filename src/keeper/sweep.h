@@ -39,5 +39,5 @@ void sweep_begin(struct sweep *sweep);
 /* Makes one pass for all sweeps, if one is due. Returns when the next is. */
 nanos sweeps_advance(void);
 
-/* The run's processes whose parents have gone. */
+/* The run's processes whose parents have gone, as of a moment ago: good for measuring, not for killing. */
 void sweep_list_orphans(uint64_t tag, struct pids *out);

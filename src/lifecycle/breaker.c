@@ -8,12 +8,17 @@
 #define FIRST_PAUSE (30 * SECOND)
 #define LONGEST_PAUSE (10 * MINUTE)
 
+bool breaker_is_open(const struct breaker *breaker, nanos now)
+{
+    return breaker->pause && now - breaker->repairs[0] <= breaker->pause + WINDOW;
+}
+
 nanos breaker_admit(struct breaker *breaker, const char *field, nanos now)
 {
     if (!text_equal(breaker->field, field))
         return now;
-    if (breaker->pause && now - breaker->repairs[0] > breaker->pause + WINDOW)
-        breaker_reset(breaker); /* The last repair held for a good while. */
+    if (breaker->pause && !breaker_is_open(breaker, now))
+        breaker_reset(breaker);
 
     nanos oldest = breaker->repairs[BREAKER_REPAIRS - 1];
     if (!breaker->pause && oldest && now - oldest < WINDOW)

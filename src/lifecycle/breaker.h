@@ -16,6 +16,8 @@ struct breaker {
 
 /* When that field may next be repaired: at once, unless the breaker is open or this opens it. */
 nanos breaker_admit(struct breaker *breaker, const char *field, nanos now);
+/* Until the last repair has held for a good while. */
+bool breaker_is_open(const struct breaker *breaker, nanos now);
 /* Counts a repair that the registry accepted. */
 void breaker_count(struct breaker *breaker, const char *field, nanos now);
 void breaker_reset(struct breaker *breaker);

@@ -143,6 +143,7 @@ void reconciler_free(struct reconciler *reconciler)
         reconciled_free(reconciler, entry);
     dict_clear(&reconciler->by_id);
     dict_clear(&reconciler->cohorts);
+    map_clear(&reconciler->counts.repairs);
     free(reconciler->outage);
     free(reconciler);
 }
@@ -387,6 +388,7 @@ void reconciler_done(struct reconciler *reconciler, struct reconciled *subject,
         return;
     }
     reconciler->steps_under_way--;
+    reconciled_count(&reconciler->counts, subject, outcome->verdict);
     reconciled_end(reconciler, subject, outcome, now);
     if (outcome->verdict != REGISTRY_UNREACHABLE) {
         announce_recovery(reconciler);

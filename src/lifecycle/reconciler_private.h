@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "lifecycle/breaker.h"
 #include "lifecycle/reconciler.h"
+#include "lifecycle/reconciler_counts.h"
 
 enum part_name {
     PART_SERVICE,
@@ -74,6 +75,8 @@ struct reconciler {
     /* Counts what makes a listing worth parsing, even if it has not changed. */
     uint64_t changes, changes_at_listing, changes_parsed;
 
+    struct reconciler_counts counts;
+
     char *outage;
     bool outage_is_known; /* The observer has heard of it, and not yet of its end. */
     bool step_has_failed; /* So a listing alone does not show that the outage is over. */
@@ -101,5 +104,8 @@ bool reconciled_plan(const struct reconciler *reconciler, const struct reconcile
 void reconciled_begin(struct reconciler *reconciler, struct reconciled *entry, struct registry_step *step);
 void reconciled_end(struct reconciler *reconciler, struct reconciled *entry,
                     const struct registry_outcome *outcome, nanos now);
+/* Before the step is ended. */
+void reconciled_count(struct reconciler_counts *counts, const struct reconciled *entry,
+                      enum registry_verdict verdict);
 
 void reconciler_compare(struct reconciler *reconciler, const struct registration_list *listing, nanos now);

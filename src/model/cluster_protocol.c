@@ -7,6 +7,7 @@ static const struct field session_fields[] = {
     {"HeartbeatInterval", NULL, &type_duration, AT(heartbeat_interval)},
     {"Registry", NULL, &type_string, AT(registry)},
     {"Region", NULL, &type_string, AT(region)},
+    {"Ineligible", NULL, &type_bool, AT(is_ineligible), .flags = FIELD_OMIT_EMPTY},
     {0},
 };
 #undef AT

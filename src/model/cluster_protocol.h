@@ -39,6 +39,7 @@ struct cluster_session {
     nanos heartbeat_interval; /* Send the next heartbeat after this long. */
     char *registry; /* "consul" or "builtin": where services go that do not say `provider = "nomad"`. */
     char *region;
+    bool is_ineligible; /* Only for the labels of its metrics. */
 };
 
 struct job_indexes {

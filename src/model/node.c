@@ -196,6 +196,11 @@ static const struct field node_fields[] = {
 #undef AT
 const struct type type_node = STRUCT_TYPE(struct node, node_fields);
 
+double node_mhz_per_core(const struct node *node)
+{
+    return (double)node->resources.cpu.shares / (double)MAX(node->resources.cpu.total_cores, 1);
+}
+
 bool node_takes_work(const struct node *node)
 {
     return node->status == NODE_READY && node->eligibility == NODE_ELIGIBLE;

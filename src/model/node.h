@@ -148,6 +148,8 @@ enum {
     DEFAULT_MAX_DYNAMIC_PORT = 32000
 };
 
+double node_mhz_per_core(const struct node *node);
+
 /* Whether new allocations may go there. */
 bool node_takes_work(const struct node *node);
 

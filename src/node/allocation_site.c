@@ -238,3 +238,8 @@ void allocation_site_withdrawn(struct allocation_runner *runner)
     if (runner->site && timer_is_set(&runner->site->withdrawal))
         after_withdrawal(&runner->site->withdrawal);
 }
+
+bool allocation_site_is_fetching(const struct allocation_site *site)
+{
+    return site && site->fetch;
+}

@@ -15,5 +15,8 @@ void allocation_site_check(struct allocation_runner *runner);
 void allocation_site_tear_down(struct allocation_runner *runner);
 void allocation_site_withdrawn(struct allocation_runner *runner);
 
+/* Whether it is bringing its predecessor's data. Accepts NULL. */
+bool allocation_site_is_fetching(const struct allocation_site *site);
+
 /* Drops whatever is under way. */
 void allocation_site_free(struct allocation_runner *runner);

@@ -3,6 +3,7 @@
 
 #include "base/dict.h"
 #include "base/random.h"
+#include "model/causes.h"
 #include "node/node_meta.h"
 #include "node/runtime.h"
 #include "node/silence.h"
@@ -22,6 +23,7 @@ struct node_context {
     struct dict runners; /* Of struct allocation_runner, by ID. */
     struct dict watches; /* What templates read: see node/templates/watches.h. */
     size_t held_consul_queries;
+    uint64_t restarts[CAUSE_COUNT];
 
     /* After a reboot the servers may have given this node's work to others, so nothing is set up until
      * they have been heard from, or are plainly away. */

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <time.h>
+#include <unistd.h>
 
 #define WATCHING_TIME (100 * MILLISECOND)
 
@@ -65,15 +66,6 @@ static double percent(uint64_t part, uint64_t whole)
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-struct core_ticks {
-    unsigned long number;
-    uint64_t user, system, idle, all;
-};
-
-struct all_ticks {
-    VEC_OF(struct core_ticks);
-};
-
 static void read_ticks(struct all_ticks *out)
 {
     enum {
@@ -104,13 +96,19 @@ static void read_ticks(struct all_ticks *out)
     }
 }
 
-static void measure_cores(double mhz_per_core, struct host_usage *out)
+static void measure_cores(struct core_history *history, double mhz_per_core, struct host_usage *out)
 {
-    AUTO(free_vec) struct all_ticks before = {0};
-    AUTO(free_vec) struct all_ticks after = {0};
-    read_ticks(&before);
-    nanosleep(&(struct timespec){.tv_nsec = WATCHING_TIME}, NULL);
+    if (!history->read_at) {
+        read_ticks(&history->cores);
+        history->read_at = clock_monotonic();
+    }
+    nanos pause = history->read_at + WATCHING_TIME - clock_monotonic();
+    if (pause > 0)
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+    AUTO(free_vec) struct all_ticks before = history->cores;
+    struct all_ticks after = {0};
     read_ticks(&after);
+    *history = (struct core_history){after, clock_monotonic()};
     for (size_t i = 0; i < MIN(before.len, after.len); i++) {
         const struct core_ticks *was = &before.items[i], *is = &after.items[i];
         uint64_t all = is->all - was->all, idle = MIN(is->idle - was->idle, all);
@@ -118,6 +116,7 @@ static void measure_cores(double mhz_per_core, struct host_usage *out)
                                   percent(is->system - was->system, all), percent(idle, all),
                                   percent(all - idle, all)};
         core.mhz = core.total / 100 * mhz_per_core;
+        core.megacycles = (double)(is->all - is->idle) / (double)sysconf(_SC_CLK_TCK) * mhz_per_core;
         out->mhz_used += core.mhz;
         vec_push(&out->cores, core);
     }
@@ -161,18 +160,26 @@ static void measure_disks(struct host_usage *out)
     }
 }
 
-void host_usage_measure(const char *alloc_dir, double mhz_per_core, struct host_usage *out)
+void host_usage_measure_since(struct core_history *history, const char *alloc_dir, double mhz_per_core,
+                              struct host_usage *out)
 {
     AUTO(free_text) char *meminfo = fingerprint_read("/proc/meminfo");
     out->memory.total = memory_bytes(meminfo, "MemTotal");
     out->memory.available = memory_bytes(meminfo, "MemAvailable");
     out->memory.free = memory_bytes(meminfo, "MemFree");
     out->memory.used = out->memory.total - out->memory.available;
-    measure_cores(mhz_per_core, out);
+    measure_cores(history, mhz_per_core, out);
     measure_disks(out);
     out->alloc_dir = measure_disk(alloc_dir);
 
     struct sysinfo system;
     out->uptime = sysinfo(&system) == 0 ? (uint64_t)system.uptime : 0;
     out->timestamp = clock_wall();
+}
+
+void host_usage_measure(const char *alloc_dir, double mhz_per_core, struct host_usage *out)
+{
+    struct core_history history = {0};
+    host_usage_measure_since(&history, alloc_dir, mhz_per_core, out);
+    vec_clear(&history.cores);
 }

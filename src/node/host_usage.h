@@ -7,6 +7,7 @@ struct core_usage {
     char *name;
     double user, system, idle, total; /* Percentages. */
     double mhz;
+    double megacycles; /* Of work, since the machine started. */
 };
 
 struct disk_usage {
@@ -31,3 +32,22 @@ extern const struct type type_host_usage;
 
 /* It blocks for a tenth of a second, over which it watches the processors. */
 void host_usage_measure(const char *alloc_dir, double mhz_per_core, struct host_usage *out);
+
+struct core_ticks {
+    unsigned long number;
+    uint64_t user, system, idle, all;
+};
+
+struct all_ticks {
+    VEC_OF(struct core_ticks);
+};
+
+/* The last reading of the processors. Zeroed, there was none. Release `cores` with vec_clear. */
+struct core_history {
+    struct all_ticks cores;
+    nanos read_at;
+};
+
+/* The same, over the time since the last reading if there was one, and it becomes that. */
+void host_usage_measure_since(struct core_history *history, const char *alloc_dir, double mhz_per_core,
+                              struct host_usage *out);

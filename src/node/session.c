@@ -27,6 +27,7 @@ struct session {
     void *context;
 
     bool is_registered;
+    struct session_standing standing;
     bool self_is_stale; /* The servers have not been sent the latest. */
     struct errand presence, poll, status;
     nanos presence_sent_at;
@@ -80,8 +81,14 @@ static bool errand_end(struct session *session, struct errand *errand, const str
 
 /* ---- Registering, and heartbeats ---- */
 
+struct session_standing session_standing(const struct session *session)
+{
+    return session ? session->standing : (struct session_standing){0};
+}
+
 static void expect_heartbeat(struct session *session, const struct cluster_session *terms)
 {
+    session->standing = (struct session_standing){true, terms->is_ineligible};
     nanos delay = session->self_is_stale ? 0 : MAX(terms->heartbeat_interval, 100 * MILLISECOND);
     timer_set_after(&session->presence.timer, delay, send_presence);
     session->hooks->heard(session->context, nanos_add(session->presence_sent_at, terms->heartbeat_interval));

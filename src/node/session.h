@@ -23,6 +23,14 @@ struct session *session_new(struct server_link *servers, const struct node *self
 /* Accepts NULL. */
 void session_free(struct session *session);
 
+/* As of the last answer to a registration or a heartbeat. */
+struct session_standing {
+    bool has_joined, is_ineligible;
+};
+
+/* Accepts NULL. */
+struct session_standing session_standing(const struct session *session);
+
 /* `self` has changed. */
 void session_register_again(struct session *session);
 

@@ -73,6 +73,7 @@ static void note_restarting(struct task_runner *task, const struct effect *note)
 
     struct task_state *state = task_runner_state(task);
     state->restarts++;
+    task->allocation->node->restarts[note->cause]++;
     state->last_restart = event->time;
 }
 

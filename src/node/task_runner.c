@@ -133,6 +133,7 @@ static void on_exited(void *context, const struct run_exit *exit)
 {
     struct task_runner *task = context;
     task->is_unconfirmed = false;
+    task->memory_kills += exit->out_of_memory;
     task_event_exited(task, exit);
     task_runner_state(task)->finished_at = exit->time;
     tell(task, (struct life_event){LIFE_ON_EXITED,

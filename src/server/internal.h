@@ -5,6 +5,7 @@
 #include "scheduler/scheduler.h"
 #include "server/heartbeats.h"
 #include "server/server.h"
+#include "server/server_metrics.h"
 
 /* How long background work may hold the loop before sockets and timers get a turn. */
 #define SERVER_SLICE (10 * MILLISECOND)
@@ -28,6 +29,7 @@ struct server {
     struct list hooks;
 
     char *peer_secret_hash;
+    struct server_counts counts;
 
     struct store_duty duty; /* The rest is the leader's. */
     struct store_observer observer;

@@ -65,6 +65,8 @@ void server_describe_session(struct server *server, const char *node_id, struct 
     session->heartbeat_interval = heartbeat_interval(server);
     session->registry = text_dup(server->uses_consul ? "consul" : "builtin");
     session->region = text_dup(server->region);
+    const struct node *node = state_node(store_durable(server->store), node_id);
+    session->is_ineligible = node && node->eligibility == NODE_INELIGIBLE;
 }
 
 int server_register_node(struct server *server, const struct node *given, const char *secret,

@@ -121,6 +121,7 @@ static void work(struct deferred *deferred)
     struct server *server = CONTAINER_OF(deferred, struct server, work);
     nanos slice_end = clock_monotonic() + SERVER_SLICE;
     while (!timer_is_set(&server->pause) && server->writes_under_way < WRITES_UNDER_WAY_MAX) {
+        nanos began = clock_monotonic();
         AUTO(transaction_clear) struct transaction tx = server_begin(server);
         if (!scheduler_step(&server->scheduler, &tx)) {
             nanos due = scheduler_next_due(&server->scheduler, tx.state);
@@ -132,7 +133,9 @@ static void work(struct deferred *deferred)
             return;
         }
         server_commit_own(server, &tx, "scheduling");
-        if (clock_monotonic() >= slice_end) {
+        nanos ended = clock_monotonic();
+        timing_add(&server->counts.steps, ended - began);
+        if (ended >= slice_end) {
             defer(&server->work, work);
             return;
         }
@@ -168,9 +171,12 @@ static void log_change(const struct change *change)
 
 static void on_durable(struct store_observer *observer, const struct batch *batch)
 {
-    collector_observe(CONTAINER_OF(observer, struct server, observer), batch);
-    vec_each (change, &batch->changes)
+    struct server *server = CONTAINER_OF(observer, struct server, observer);
+    collector_observe(server, batch);
+    vec_each (change, &batch->changes) {
         log_change(change);
+        server_count_change(&server->counts, change);
+    }
 }
 
 static void relist_jobs(struct server *server)

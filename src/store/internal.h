@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/store.h"
+#include "store/store_metrics.h"
 
 struct callback {
     store_done_fn *done;
@@ -30,6 +31,7 @@ struct store {
     struct deferred flush;
     struct list observers;
     struct topics topics;
+    struct store_counts counts;
     bool failing; /* So that a full disk is logged once, and not for every write. */
 
     bool is_loaded;

@@ -165,6 +165,8 @@ static void on_written(void *context, const struct error *err)
     else if (!err && store->failing)
         log_info("store", "%s: writes work again", store->backend->name);
     store->failing = err != NULL;
+    store->counts.failures += store->failing;
+    timing_add(&store->counts.writes, clock_monotonic() - store->counts.write_began);
     if (err)
         store_fail_writes(store, err);
     else
@@ -195,6 +197,7 @@ static void flush(struct deferred *deferred)
     move_queued(store, count_next_round(store));
     vec_each (batch, &store->writing.batches) {
         if (batch->changes.len > 0) {
+            store->counts.write_began = clock_monotonic();
             store->backend->ops->write(store->backend, store->writing.batches.items,
                                        store->writing.batches.len, on_written, store);
             return;

@@ -117,6 +117,13 @@ HONOURED = {
     'plugin "docker"/config/gc': {"image container": True, "image_delay": "1m"},
     'plugin "docker"/config/gc/dangling_containers': {"enabled dry_run": True, "period creation_grace": "1m"},
     'plugin "docker"/config/volumes': {"enabled": True, "selinuxlabel": "z"},
+    "telemetry": {
+        "disable_hostname use_node_name publish_allocation_metrics publish_node_metrics": True,
+        "filter_default disable_dispatched_job_summary_metrics prometheus_metrics": True,
+        "collection_interval": "5s",
+        "prefix_filter datadog_tags": ["+x"],
+        "statsite_address statsd_address datadog_address": "127.0.0.1:8125",
+    },
 }
 WARNED = {
     "": {
@@ -174,11 +181,7 @@ WARNED = {
     },
     "client/drain_on_shutdown": {"deadline": "1h", "force ignore_system_jobs": True},
     "telemetry": {
-        "disable_hostname use_node_name publish_allocation_metrics publish_node_metrics": True,
-        "filter_default disable_dispatched_job_summary_metrics prometheus_metrics": True,
-        "collection_interval circonus_submission_interval": "5s",
-        "prefix_filter datadog_tags": ["+x"],
-        "statsite_address statsd_address datadog_address": "127.0.0.1:8125",
+        "circonus_submission_interval": "5s",
         "circonus_api_token circonus_submission_url": "SECRET",
         "circonus_api_app circonus_api_url circonus_check_id circonus_check_instance_id": "x",
         "circonus_check_search_tag circonus_check_display_name circonus_check_tags": "x",

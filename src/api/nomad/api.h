@@ -48,6 +48,8 @@ struct nomad_api {
     struct node_runtime *node;   /* NULL on one that is only a server. */
     struct guard *guard;         /* NULL while ACLs are off. */
     struct event_buffer *events; /* NULL on a node, and on a server that makes none. */
+    struct telemetry *telemetry;
+    bool serves_prometheus;
     const char *acl_reset_file;
     bool node_has_joined;
     const char *name, *region, *datacenter;

@@ -1,11 +1,7 @@
 /* What the machine and its allocations use. Nothing is measured until somebody asks. */
 #include "api/nomad/client_request.h"
+#include "model/node.h"
 #include "node/host_usage.h"
-
-static double mhz_per_core(const struct node *node)
-{
-    return (double)node->resources.cpu.shares / (double)MAX(node->resources.cpu.total_cores, 1);
-}
 
 static int measure_host(const struct slow_answer *question, void *answer, struct error *err UNUSED)
 {
@@ -19,7 +15,7 @@ static void read_host_usage(struct http_request *request, void *api)
     if (node)
         client_answer_slowly(
             request, &(struct slow_answer){&type_host_usage, measure_host, node_runtime_alloc_dir(node),
-                                           .mhz_per_core = mhz_per_core(node_runtime_self(node))});
+                                           .mhz_per_core = node_mhz_per_core(node_runtime_self(node))});
 }
 
 struct reading_of_task {
@@ -145,7 +141,7 @@ static void read_allocation_usage(struct http_request *request, void *api)
         return;
 
     struct survey *survey = NEW(struct survey);
-    *survey = (struct survey){request, mhz_per_core(runner->node->self), .awaited = 1};
+    *survey = (struct survey){request, node_mhz_per_core(runner->node->self), .awaited = 1};
     http_hold(request, on_cancelled, survey);
     vec_each (task, &runner->tasks)
         vec_push(&survey->tasks, (struct reading_of_task){survey, text_dup(task_runner_machine(task)->name)});

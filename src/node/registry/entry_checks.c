@@ -96,6 +96,8 @@ static void note_changes(struct entry_check *check)
         check->changed_at = clock_wall();
         handle_changed(check->entry->handle);
     }
+    check->flaps += check->noted.status == HEALTH_PASSING && check->noted.is_evidence &&
+                    state->status != HEALTH_PASSING && state->is_evidence;
     check->noted = *state;
     notes_touch(services_of(check), check->entry->wanted.registration.id);
 }
@@ -177,11 +179,21 @@ static void follow_aliases(struct service_entry *entry)
     }
 }
 
+static void count_result(const struct entry_check *check, nanos began)
+{
+    struct probe_counts *counts = &services_of(check)->probe_counts;
+    enum health_kind kind = check->check->definition.kind;
+    counts->results[kind][check->runner.machine.latest]++;
+    timing_add(&counts->durations[kind], clock_monotonic() - began);
+}
+
 static void on_probed(struct check_runner *runner, const struct check_result *result)
 {
     struct entry_check *check = CONTAINER_OF(runner, struct entry_check, runner);
     check->check->status = runner->machine.state.status;
     check->status_code = result->status_code;
+    if (result->counts)
+        count_result(check, result->began);
     if (!text_equal(check->check->output, result->output)) {
         text_set(&check->check->output, result->output);
         check->has_new_output = true;

@@ -7,6 +7,7 @@
 #include "node/registry/notes.h"
 #include "node/registry/registry.h"
 #include "node/registry/services.h"
+#include "node/registry/services_metrics.h"
 
 enum registry_choice {
     CHOICE_UNKNOWN,
@@ -26,6 +27,7 @@ struct node_services {
     struct list awaited; /* Consul's checks that something may be waiting on. */
     struct dict unsaved; /* The IDs whose notes are out of date. */
     struct deferred save;
+    struct probe_counts probe_counts;
 };
 
 struct queued_event {
@@ -67,6 +69,7 @@ struct entry_check {
     struct check_runner runner; /* For a check that Consul runs, only its machine is used. */
     char *observed_output;
     int status_code;
+    uint32_t flaps;
     nanos changed_at;
     enum health_status initial_status;
     bool is_joining;     /* It was added to an entry that Consul had, and Consul has not listed it yet. */
