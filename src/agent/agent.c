@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "agent/parts.h"
+#include "agent/service_manager.h"
 #include "base/log.h"
 #include "node/runtime.h"
 
@@ -31,6 +32,7 @@ static void begin_shutdown(struct agent *agent)
         _exit(1);
     }
     agent->stopping = true;
+    service_manager_notify("STOPPING=1");
     if (!agent->parts.node) {
         log_info("agent", "stopping");
         loop_stop();
@@ -103,6 +105,9 @@ static void serve(struct agent *agent)
     else if (!config->server.etcd)
         log_info("agent", "ready for jobs at %s://%s", config->tls.http ? "https" : "http",
                  config->advertise.http);
+    /* Other machines are not waited for: they may be starting too. */
+    if (!agent_parts_stand_alone(&agent->parts))
+        service_manager_notify("READY=1");
     loop_run();
 }
 
@@ -112,6 +117,7 @@ int agent_run(struct agent_config *config, const struct config_inputs *inputs, s
     log_as_json = config->log_json;
     if (log_file_open(&config->log_file, err) < 0)
         return -1;
+    service_manager_open();
     allow_all_descriptors();
     loop_init();
 

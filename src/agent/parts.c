@@ -5,6 +5,7 @@
 #include "agent/registry_choice.h"
 #include "agent/server_part.h"
 #include "agent/server_search.h"
+#include "agent/service_manager.h"
 #include "agent/telemetry_part.h"
 #include "api/cluster/acl_routes.h"
 #include "api/cluster/cluster_api.h"
@@ -118,11 +119,18 @@ static void open_link(struct agent_parts *parts)
             server_search_start(parts->consul, parts->config->consul->server_service_name, parts->servers);
 }
 
+bool agent_parts_stand_alone(const struct agent_parts *parts)
+{
+    return parts->config->client.enabled && parts->server && !parts->roster.is_shared;
+}
+
 static void on_node_ready(void *context)
 {
     struct agent_parts *parts = context;
     parts->api.node_has_joined = true;
-    if (!parts->server || parts->roster.is_shared)
+    if (agent_parts_stand_alone(parts))
+        service_manager_notify("READY=1");
+    else
         parts->tunnel = tunnel_start(parts->servers, parts->tunnel_http);
     log_info("agent", "ready for jobs at %s://%s", parts->config->tls.http ? "https" : "http",
              parts->config->advertise.http);

@@ -56,3 +56,5 @@ struct agent_parts {
 int agent_parts_open(struct agent_parts *parts, struct error *err);
 /* The node has stopped. */
 void agent_parts_close(struct agent_parts *parts);
+/* Whether this agent is a node and its only server. */
+bool agent_parts_stand_alone(const struct agent_parts *parts);

@@ -14,7 +14,7 @@
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define UNIFIED "unified"
 /* On v2, a cgroup that hands controllers down cannot hold processes itself. Ours move in here. */
-#define SUPERVISOR_LEAF "/muster-agent"
+#define SUPERVISOR_LEAF "/muster-shared"
 
 enum {
     CGROUP_FILE_MAX_BYTES = 16 << 20,
@@ -45,6 +45,12 @@ static int write_number(const char *folder, const char *name, int64_t value, str
 {
     AUTO(free_text) char *text = text_format("%lld", (long long)value);
     return write_setting(folder, name, text, err);
+}
+
+static bool is_unified(void)
+{
+    struct statfs root;
+    return statfs(CGROUP_ROOT, &root) == 0 && root.f_type == CGROUP2_SUPER_MAGIC;
 }
 
 /* Our own cgroup in the hierarchy of a controller, which is "" on v2. */
@@ -85,8 +91,7 @@ static int plan_one(const char *controller, const char *run_key, const char *par
 int cgroups_plan(const char *run_key, const struct keeper_limits *limits, struct strmap *cgroups,
                  struct error *err)
 {
-    struct statfs root;
-    if (statfs(CGROUP_ROOT, &root) == 0 && root.f_type == CGROUP2_SUPER_MAGIC)
+    if (is_unified())
         return plan_one("", run_key, limits->cgroup_parent, cgroups, err);
     static const char *const controllers[] = {"memory", "cpu", "cpuacct", "pids"};
     for (size_t i = 0; i < ARRAY_LEN(controllers); i++)
@@ -119,6 +124,33 @@ static int delegate(const char *folder, const char *controllers, struct error *e
             break;
     }
     return error_wrap(err, "muster's cgroup cannot give tasks limits (under systemd, set Delegate=yes)");
+}
+
+static int enter_separate(const char *path, struct error *err)
+{
+    AUTO(strlist_clear) struct strlist hierarchies = {0};
+    if (directory_list(CGROUP_ROOT, &hierarchies, err) < 0)
+        return -1;
+    bool entered = false;
+    vec_each (hierarchy, &hierarchies) {
+        AUTO(free_text) char *folder = text_format(CGROUP_ROOT "/%s/%s", *hierarchy, path);
+        if (access(folder, F_OK) < 0)
+            continue;
+        if (write_setting(folder, "cgroup.procs", "0", err) < 0)
+            return -1;
+        entered = true;
+    }
+    return entered ? 0 : error_set(err, "no hierarchy in " CGROUP_ROOT " has the cgroup \"%s\"", path);
+}
+
+int cgroups_enter(const char *path, struct error *err)
+{
+    if (!is_unified())
+        return enter_separate(path, err);
+    AUTO(free_text) char *leaf = text_format(CGROUP_ROOT "/%s" SUPERVISOR_LEAF, path);
+    if (mkdir(leaf, 0755) < 0 && errno != EEXIST)
+        return error_errno(err, "create %s", leaf);
+    return write_setting(leaf, "cgroup.procs", "0", err);
 }
 
 static int64_t clamp_shares(int64_t shares)

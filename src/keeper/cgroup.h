@@ -7,6 +7,9 @@
 #include "base/processes.h"
 #include "model/keeper_protocol.h"
 
+/* Moves this process to a cgroup that exists, given by its path from the root. Runs then nest under that. */
+int cgroups_enter(const char *path, struct error *err);
+
 /* Chooses the folders, and makes nothing. */
 int cgroups_plan(const char *run_key, const struct keeper_limits *limits, struct strmap *cgroups,
                  struct error *err);

@@ -2,6 +2,7 @@
  * folder that holds its state, with a connected socket as descriptor 3. */
 #include "base/file.h"
 #include "base/log.h"
+#include "keeper/cgroup.h"
 #include "keeper/commands.h"
 #include "keeper/requests.h"
 #include "keeper/runs.h"
@@ -50,6 +51,9 @@ static int start(const char *identity, struct error *err)
 {
     if (fcntl(AGENT_FD, F_SETFD, FD_CLOEXEC) < 0 || fcntl(AGENT_FD, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "the agent's socket");
+    const char *cgroup = getenv(KEEPER_CGROUP_VARIABLE);
+    if (!text_is_empty(cgroup) && cgroups_enter(cgroup, err) < 0)
+        return error_wrap(err, KEEPER_CGROUP_VARIABLE);
     if (take_lock(err) < 0 || prepare(identity, -1, err) < 0 || succession_adopt(err) < 0)
         return -1;
     connection_open(AGENT_FD);

@@ -19,6 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
+
 enum {
     /* Slot N becomes the child's descriptor N, but for the last. */
     NETWORK_SLOT = ISOLATION_REPORT_FD + 1,
@@ -44,6 +46,7 @@ struct plan {
     int namespaces; /* CLONE_NEW flags. */
     int fds[SLOT_COUNT];
     struct rlimit tag_limit;
+    bool drops_oom_shelter;
     sigset_t no_signals;
 
     enum step failed_at; /* The child sets these two. */
@@ -59,12 +62,33 @@ int spawn_reserve_slots(struct error *err)
     return 0;
 }
 
+/* The OOM killer may have been told to spare the agent, and so us. No task inherits that. */
+static bool has_oom_shelter(void)
+{
+    static char first;
+    if (!first) {
+        AUTO(close_fd) int fd = open(OOM_SCORE_FILE, O_RDONLY | O_CLOEXEC);
+        if (fd < 0 || read(fd, &first, 1) < 0)
+            return false;
+    }
+    return first == '-';
+}
+
+/* After vfork, this changes the child alone. */
+__attribute__((no_sanitize("address"))) static bool drop_oom_shelter(void)
+{
+    long fd = syscall(SYS_openat, AT_FDCWD, OOM_SCORE_FILE, O_WRONLY);
+    return fd >= 0 && syscall(SYS_write, fd, "0", 1) == 1 && syscall(SYS_close, fd) == 0;
+}
+
 /* Runs in the child, on borrowed memory: nothing here may allocate or take a lock. */
 __attribute__((no_sanitize("address"))) static enum step become_task(const struct plan *plan)
 {
     if (close_range(PLACEHOLDER_FD, ~0U, CLOSE_RANGE_UNSHARE) < 0 && unshare(CLONE_FILES) < 0)
         return STEP_PREPARE;
     setrlimit(TAG_RESOURCE, &plan->tag_limit);
+    if (plan->drops_oom_shelter && !drop_oom_shelter())
+        return STEP_PREPARE;
     for (int slot = 0; slot < NETWORK_SLOT; slot++)
         if (plan->fds[slot] >= 0 && dup2(FIRST_SLOT_FD + slot, slot) < 0)
             return STEP_PREPARE;
@@ -135,6 +159,7 @@ static pid_t spawn(struct plan *plan, struct error *err)
         plan->fds[i] = plan->request->standard[i] >= 0 ? plan->request->standard[i] : PLACEHOLDER_FD;
     getrlimit(TAG_RESOURCE, &plan->tag_limit);
     plan->tag_limit.rlim_cur = plan->request->tag;
+    plan->drops_oom_shelter = has_oom_shelter();
 
     pid_t pid = clone_with_slots(plan, err);
     if (pid < 0 || plan->failed_at == STEP_NONE)

@@ -10,6 +10,8 @@
 
 #define KEEPER_SOCKET "keeper.sock"
 #define KEEPER_RUNS_FOLDER "runs"
+/* Names a cgroup for the keeper and its tasks, apart from the agent's: see docs/install.md. */
+#define KEEPER_CGROUP_VARIABLE "MUSTER_TASKS_CGROUP"
 
 enum {
     KEEPER_PROTOCOL_VERSION = 1,

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "model/job_stand_in.h"
+#include "model/keeper_protocol.h"
 #include "node/allocation_runner.h"
 #include "node/allocation_site.h"
 #include "node/catalog_attributes.h"
@@ -25,7 +26,8 @@
 
 #define ENV_DENYLIST                                                                                      \
     "CONSUL_TOKEN,CONSUL_HTTP_TOKEN,CONSUL_HTTP_AUTH,VAULT_TOKEN,NOMAD_TOKEN,MUSTER_TOKEN,NOMAD_LICENSE," \
-    "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY,AWS_SESSION_TOKEN,GOOGLE_APPLICATION_CREDENTIALS,NOTIFY_SOCKET"
+    "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY,AWS_SESSION_TOKEN,GOOGLE_APPLICATION_"                       \
+    "CREDENTIALS," KEEPER_CGROUP_VARIABLE
 
 struct node_runtime {
     struct node_context node;

@@ -10,9 +10,7 @@ import pytest
 
 from group_jobs import NO_RESCHEDULE, block, job, shell, task
 from harness import BUILD, Unavailable, find_program
-from harness.paths import PEERS
-
-KERNEL = PEERS.parents[1] / "muster-kernel/vmlinuz"
+from harness.paths import KERNEL
 
 # The agent runs as a service would: in a cgroup that has processes, and has been handed the controllers.
 INIT = """#!/bin/busybox sh
@@ -115,4 +113,4 @@ def test_limits_hold_on_cgroup_v2(tmp_path: Path):
     assert results["limits"] == f"{20 << 20} 39 8"
     assert json.loads(results["usage"])["ResourceUsage"]["MemoryStats"]["Usage"] > 0
     assert (ending("stopped")["signal"], ending("stopped")["oom_killed"]) == ("2", "false")
-    assert results["left"] == "muster-agent/"
+    assert results["left"] == "muster-shared/"

@@ -72,7 +72,8 @@ static void reap_eventually(pid_t pid)
 /* The keeper outlives us, so it gets none of the secrets that our environment may hold. */
 static void keeper_environment(struct strlist *env)
 {
-    static const char *const names[] = {"PATH", "HOME", "USER", "LOGNAME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
+    static const char *const names[] = {
+        "PATH", "HOME", "USER", "LOGNAME", KEEPER_CGROUP_VARIABLE, "ASAN_OPTIONS", "UBSAN_OPTIONS"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (getenv(names[i]))
             vec_push(env, text_format("%s=%s", names[i], getenv(names[i])));

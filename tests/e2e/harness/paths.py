@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / "build" / os.environ.get("MUSTER_BUILD", "dev")
 SHARED = (ROOT.parent / "shared").resolve()
 PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-peers" / "bin"
+KERNEL = PEERS.parents[1] / "muster-kernel/vmlinuz"
 SEARCH_PATH = [*os.get_exec_path(), str(PEERS), "/usr/sbin", "/sbin"]
 
 # These exist on a throwaway host only, which has a /tmp of its own.
