@@ -1,6 +1,6 @@
 # The project's commands; docs/testing.md describes them. Meson and Ninja do the building.
 
-.PHONY: all dev install clean deps demo cluster-demo test unit e2e fuzz bench lint format
+.PHONY: all dev install uninstall package systemd-test bare-test clean deps demo cluster-demo test unit e2e fuzz bench lint format
 .NOTPARALLEL:
 
 PREFIX ?= /usr/local
@@ -22,8 +22,24 @@ dev:
 	@scripts/build dev
 
 install: all
-	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(FROM)/muster
-	for helper in $(helpers); do install -D -t '$(DESTDIR)$(PREFIX)/libexec/muster' $(FROM)/$$helper || exit; done
+	@DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install $(FROM)
+
+uninstall:
+	@DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install --remove
+
+package:
+	@scripts/deps build
+	@$(MAKE) --no-print-directory all
+	@packaging/make-deb $(FROM) build
+
+# Too slow for CI, and both need root and Debian's archive.
+systemd-test: deps
+	@scripts/build release all test-app
+	@packaging/make-test-machine $(FROM)
+	@MUSTER_BUILD=release $(PYTHON) -m pytest -q tests/e2e/slow_systemd.py
+
+bare-test:
+	@scripts/bare-root make $(or $(T),demo test)
 
 clean:
 	rm -rf build

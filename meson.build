@@ -86,6 +86,8 @@ if fs.exists('src/cli/main.c')
   executable('muster', 'src/cli/main.c', link_with: archives['core'], dependencies: libraries,
     implicit_include_directories: false)
 endif
+executable('write-manual', 'packaging/write_manual.c', link_with: archives['core'], dependencies: libraries,
+  implicit_include_directories: false)
 foreach helper, dependencies : helper_libraries
   main = 'src' / helper / 'main.c'
   if fs.exists(main)

@@ -4,7 +4,12 @@
 static const char bash_script[] =
     "_muster() { COMPREPLY=($(\"$1\" completion -words -- \"${COMP_WORDS[@]:1:COMP_CWORD}\")); }\n"
     "complete -o default -F _muster muster\n";
-static const char zsh_start[] = "autoload -U +X bashcompinit && bashcompinit\n";
+/* It works both when sourced and as the file _muster on $fpath. */
+static const char zsh_script[] =
+    "#compdef muster\n"
+    "_muster() { compadd -- ${(f)\"$($words[1] completion -words -- \"${(@)words[2,CURRENT]}\")\"} || _files "
+    "}\n"
+    "if [[ $funcstack[1] == _muster ]]; then _muster; else compdef _muster muster; fi\n";
 static const char fish_script[] = "complete -c muster -a '(muster completion -words -- (commandline "
                                   "-opc)[2..-1] (commandline -ct | string collect -a))'\n";
 
@@ -45,8 +50,10 @@ static int run_completion(const struct invocation *invocation)
     const char *shell = operand(invocation, 0);
     if (text_equal(shell, "fish"))
         fputs(fish_script, stdout);
-    else if (text_equal(shell, "bash") || text_equal(shell, "zsh"))
-        printf("%s%s", text_equal(shell, "zsh") ? zsh_start : "", bash_script);
+    else if (text_equal(shell, "bash"))
+        fputs(bash_script, stdout);
+    else if (text_equal(shell, "zsh"))
+        fputs(zsh_script, stdout);
     else
         return fail("name the shell: bash, zsh or fish");
     return 0;
