@@ -89,16 +89,17 @@ void reconciled_review(struct reconciler *reconciler, struct reconciled *entry)
     }
 }
 
-void reconciled_complain(struct reconciler *reconciler, struct reconciled *entry, const char *format, ...)
+bool reconciled_complain(struct reconciler *reconciler, struct reconciled *entry, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO(free_text) char *message = text_vformat(format, args);
     va_end(args);
     if (!entry->wanted || text_equal(message, entry->trouble))
-        return;
+        return false;
     text_replace(&entry->trouble, TAKE(message));
     reconciler->observer->troubled(entry->owner, entry->trouble);
+    return true;
 }
 
 /* What held the last write back says nothing about a different one. */

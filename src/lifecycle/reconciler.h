@@ -43,6 +43,10 @@ struct reconciler_observer {
     void (*changed)(void *context, const char *allocation_id);
     /* The registry cannot be used, for that cause; or with NULL, it can again. */
     void (*outage)(void *context, const char *cause);
+
+    /* Both are optional, and come with `troubled`: a write was refused, or a repair is held back. */
+    void (*refused)(void *owner, const char *cause);
+    void (*held_back)(void *owner, const struct drift *drift);
 };
 
 struct reconciler;

@@ -262,7 +262,9 @@ static void fail(struct reconciler *reconciler, struct reconciled *entry,
     if (is_refusal) {
         /* Consul may apply half of a write that it refuses, so no listing proves this one done. */
         entry->was_refused |= entry->action == REGISTRY_REGISTER && entry->wanted;
-        reconciled_complain(reconciler, entry, "was refused: %s", outcome->cause);
+        if (reconciled_complain(reconciler, entry, "was refused: %s", outcome->cause) &&
+            entry->action == REGISTRY_REGISTER && reconciler->observer->refused)
+            reconciler->observer->refused(entry->owner, outcome->cause);
     }
     nanos pause = FIRST_RETRY << MIN(entry->failures, 8U);
     entry->not_before = now + MIN(pause, is_refusal ? LONGEST_RETRY_REFUSED : LONGEST_RETRY_UNREACHABLE);

@@ -54,8 +54,10 @@ static bool has_drifted(struct reconciled *entry, const struct registration *con
         enum part_name part = (enum part_name)at;
         const struct registration *wanted = reconciled_wanted(entry, part);
         const struct registration *echo = reconciled_is_current(entry) ? *reconciled_echo(entry, part) : NULL;
-        if (wanted && part_has_drifted(wanted, echo, listed[at], out))
+        if (wanted && part_has_drifted(wanted, echo, listed[at], out)) {
+            out->is_in_sidecar = part == PART_SIDECAR;
             return true;
+        }
     }
     return false;
 }
@@ -74,9 +76,11 @@ static void plan_repair(struct reconciler *reconciler, struct reconciled *entry,
     nanos allowed = breaker_admit(&entry->breaker, entry->drift.field, now);
     if (!entry->failures)
         entry->not_before = allowed > now ? allowed : 0;
-    if (allowed > now && !entry->trouble)
+    if (allowed > now && !entry->trouble &&
         reconciled_complain(reconciler, entry, "keeps being changed, so it is repaired less often: %s",
-                            entry->drift.description);
+                            entry->drift.description) &&
+        reconciler->observer->held_back)
+        reconciler->observer->held_back(entry->owner, &entry->drift);
 }
 
 /* The registry has what is wanted, whether or not we saw the write succeed. */

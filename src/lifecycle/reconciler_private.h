@@ -86,7 +86,8 @@ struct reconciler {
 struct reconciled *reconciled_add(struct reconciler *reconciler, const char *id, const char *allocation_id);
 /* Queues it for whatever it needs next; or frees it, if it is neither wanted nor there. */
 void reconciled_review(struct reconciler *reconciler, struct reconciled *entry);
-void reconciled_complain(struct reconciler *reconciler, struct reconciled *entry, const char *format, ...)
+/* False if that was no news. */
+bool reconciled_complain(struct reconciler *reconciler, struct reconciled *entry, const char *format, ...)
     PRINTF(3, 4);
 
 /* NULL when that part is not wanted. */

@@ -121,6 +121,15 @@ static const struct quota *quota_of(const struct reason *reason)
     abort();
 }
 
+char *reason_cut(const char *text, size_t max)
+{
+    if (!text || strlen(text) <= max)
+        return text_dup(text);
+    while (max > 0 && ((unsigned char)text[max] & 0xc0) == 0x80)
+        max--;
+    return text_format("%.*s...", (int)max, text);
+}
+
 bool reason_is_about_check(const struct reason *reason)
 {
     return reason->kind >= REASON_CHECK_BEGAN && reason->kind <= REASON_CHECK_RESTART;

@@ -113,6 +113,10 @@ extern const struct type type_journal, type_reason, type_reason_kind, type_field
     type_registry_place;
 DEFINE_CLEAR(reason_clear, struct reason, type_reason)
 
+/* A copy of at most `max` bytes of whole characters, with "..." if there was more. NULL stays NULL. */
+char *reason_cut(const char *text, size_t max);
+#define reason_text_of(text) reason_cut(text, REASON_TEXT_MAX)
+
 bool reason_is_about_check(const struct reason *reason);
 /* Whether the two are trimmed together, and the later one supersedes the other. */
 bool reasons_share_subject(const struct reason *a, const struct reason *b);

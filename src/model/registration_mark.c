@@ -135,6 +135,8 @@ void drift_clear(struct drift *drift)
 {
     free(drift->field);
     free(drift->description);
+    free(drift->found);
+    free(drift->expected);
     *drift = (struct drift){0};
 }
 
@@ -154,6 +156,8 @@ static bool differs(const char *name, const struct type *type, const void *expec
     AUTO(free_text) char *expected_text = shown(type, expected);
     AUTO(free_text) char *found_text = shown(type, found);
     drift_set(out, name, "%s is %s instead of %s", name, found_text, expected_text);
+    text_set(&out->found, found ? found_text : NULL);
+    text_set(&out->expected, expected ? expected_text : NULL);
     return true;
 }
 

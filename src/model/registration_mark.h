@@ -32,8 +32,10 @@ struct registration *registration_echo(const struct registration *listed);
 
 /* Zeroed, nothing differs. */
 struct drift {
-    char *field;       /* "Tags", "Meta.version" */
-    char *description; /* With both values. */
+    char *field;            /* "Tags", "Meta.version" */
+    char *description;      /* With both values. */
+    char *found, *expected; /* As JSON, and NULL for absent; or both NULL when a whole part is missing. */
+    bool is_in_sidecar;
 };
 
 void drift_set(struct drift *drift, const char *field, const char *format, ...) PRINTF(3, 4);

@@ -328,6 +328,7 @@ static void add_entry(const struct derivation *from, struct wanted_entries *out)
         text_dup(task),
         text_format("Service \"%s\" cannot be registered: %s", text_or_empty(from->service->name),
                     err.message),
+        text_dup(from->service->name),
     };
 }
 
@@ -399,6 +400,7 @@ void wanted_entries_clear(struct wanted_entries *wanted)
     vec_each (problem, &wanted->problems) {
         free(problem->task);
         free(problem->message);
+        free(problem->service);
     }
     vec_clear(&wanted->problems);
 }

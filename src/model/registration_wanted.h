@@ -28,6 +28,7 @@ struct wanted_entry {
 struct wanted_problem {
     char *task;
     char *message;
+    char *service;
 };
 
 struct wanted_entries {

@@ -86,7 +86,7 @@ static void save(struct timer *timer)
 
 void allocation_runner_flush(struct allocation_runner *runner)
 {
-    if (!timer_is_set(&runner->save_timer))
+    if (!timer_is_set(&runner->save_timer) && !timer_is_set(&runner->reasons.timer))
         return;
     timer_stop(&runner->save_timer);
     save(&runner->save_timer);
@@ -100,12 +100,17 @@ bool allocation_runner_has_run(const struct allocation_runner *runner)
     return false;
 }
 
-void allocation_runner_changed(struct allocation_runner *runner)
+void allocation_runner_save(struct allocation_runner *runner)
 {
     if (allocation_runner_has_run(runner) || runner->state->machine.stage > STAGE_RUNNING)
         timer_set_after(&runner->save_timer, 0, save);
     else if (!timer_is_set(&runner->save_timer))
         timer_set_after(&runner->save_timer, FIRST_SAVE_PATIENCE, save);
+}
+
+void allocation_runner_changed(struct allocation_runner *runner)
+{
+    allocation_runner_save(runner);
     session_report(runner->node->session, &runner->report, false);
 }
 
@@ -270,6 +275,7 @@ static struct allocation_runner *create(struct node_context *node, struct alloca
     runner->state = state;
     runner->directory = text_format("%s/%s", node->alloc_dir, state->report.id);
     runner->report.report = &state->report;
+    allocation_reasons_open(runner);
     for (size_t i = 0; i < state->machine.tasks.len; i++)
         vec_push(&runner->tasks, (struct task_runner){.allocation = runner, .index = i});
     if (!allocation_runner_has_ended(runner))
@@ -401,6 +407,7 @@ void allocation_runner_free(struct allocation_runner *runner)
     directory_job_cancel(runner->removal);
     allocation_site_free(runner);
     services_remove(runner->services);
+    timer_stop(&runner->reasons.timer);
     vec_each (task, &runner->tasks)
         task_runner_clear(task);
     vec_clear(&runner->tasks);

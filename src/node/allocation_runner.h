@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/loop.h"
+#include "node/allocation_reasons.h"
 #include "node/context.h"
 #include "node/records.h"
 #include "node/restart_slot.h"
@@ -24,6 +25,7 @@ struct allocation_runner {
     nanos checks_known_at; /* After a restore, a check without a result means nothing until then. */
     struct timer timer, save_timer;
     struct report_slot report;
+    struct reason_pacing reasons;
     size_t slot_requests; /* Restart slots that its tasks are waiting for. */
     struct slot_request slot_release;
 };
@@ -41,6 +43,8 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
 void allocation_runner_step(struct allocation_runner *runner, struct life_event event);
 /* Has `state` stored and reported. */
 void allocation_runner_changed(struct allocation_runner *runner);
+/* Has it stored only. */
+void allocation_runner_save(struct allocation_runner *runner);
 /* Commits now what would have been committed soon. */
 void allocation_runner_flush(struct allocation_runner *runner);
 /* It is now known that this unconfirmed task has not started; or with NULL, that none is worth waiting for.

@@ -32,9 +32,14 @@ static struct command *on_script(void *owner, const char *name, const struct str
     return task ? task_runner_script(task, argv, timeout, HEALTH_OUTPUT_MAX, done, context) : NULL;
 }
 
+static void on_reason(void *owner, const struct journal *about, struct reason *reason)
+{
+    allocation_reasons_add(owner, about, reason);
+}
+
 struct allocation_services *allocation_view_open(struct allocation_runner *runner)
 {
-    static const struct services_hooks hooks = {on_changed, on_restart, on_event, on_script};
+    static const struct services_hooks hooks = {on_changed, on_restart, on_event, on_script, on_reason};
     return services_add(runner->node->services, runner->state->report.id, &hooks, runner);
 }
 

@@ -51,6 +51,7 @@ static const struct field record_fields[] = {
     {"MayHoldSlot", NULL, &type_bool, AT(may_hold_slot)},
     {"SlotReadiness", NULL, &type_readiness, AT(slot_readiness)},
     {"Network", NULL, &type_group_network, AT(network)},
+    {"LastReason", NULL, &type_uint, AT(last_reason)},
     {"Abandoned", NULL, &type_bool, AT(is_abandoned)},
     {"DirectoryRemoved", NULL, &type_bool, AT(directory_removed)},
     RECORD_FIELDS,

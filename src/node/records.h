@@ -42,7 +42,8 @@ struct allocation_record {
     bool may_hold_slot;                         /* See node/restart_slot.h. */
     struct readiness slot_readiness;
     struct group_network network;
-    bool is_abandoned; /* The servers have forgotten it: once it has ended, so does the node. */
+    uint64_t last_reason; /* The highest sequence that one has been given. */
+    bool is_abandoned;    /* The servers have forgotten it: once it has ended, so does the node. */
     bool directory_removed;
 };
 

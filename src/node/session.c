@@ -210,6 +210,8 @@ static void on_status_sent(void *context, void *reply UNUSED, const struct error
         link_remove(&slot->sending);
         if (err && !link_is_listed(&slot->waiting))
             list_append(&session->waiting, &slot->waiting);
+        if (!err && slot->last_reason_sent && slot->reasons_delivered)
+            slot->reasons_delivered(slot, slot->last_reason_sent);
     }
     if (errand_end(session, &session->status, err, send_status) && list_first(&session->waiting))
         errand_hasten(&session->status, 0, send_status);
@@ -234,6 +236,9 @@ static void send_status(struct timer *timer)
             break;
         size += report_size(slot->report);
         vec_push(&status.reports, *slot->report);
+        slot->last_reason_sent = 0;
+        vec_each (journal, &slot->report->journals)
+            slot->last_reason_sent = MAX(slot->last_reason_sent, journal_last_sequence(journal));
         link_remove(&slot->waiting);
         list_append(&session->sending, &slot->sending);
     }

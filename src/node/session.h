@@ -38,6 +38,9 @@ void session_register_again(struct session *session);
 struct report_slot {
     const struct allocation_report *report;
     struct link waiting, sending;
+    /* Optional. A server has stored the report's reasons up to that one. */
+    void (*reasons_delivered)(struct report_slot *slot, uint64_t sequence);
+    uint64_t last_reason_sent;
 };
 
 /* Has the report delivered. Unless it is urgent, it waits a moment for others to share its call. */

@@ -85,6 +85,7 @@ struct task_event *task_runner_event(struct task_runner *task, const char *type,
     log_debug("node", "allocation %.8s, task %s: %s: %s", task->allocation->state->report.id,
               task_runner_machine(task)->name, type, message);
     allocation_runner_changed(task->allocation);
+    allocation_reasons_keep_event(task);
     return task_state_add_event(task_runner_state(task), type, clock_wall(), message);
 }
 

@@ -12,6 +12,8 @@ const struct registry_note *notes_find(const struct node_services *services, con
 
 static void fill_note(const struct service_entry *entry, struct registry_note *note)
 {
+    note->foreign_check = text_dup(entry->memo.foreign_check);
+    note->is_in_outage = entry->memo.is_in_outage;
     if (!entry->registry->kind->traits.is_faithful)
         type_copy(&type_registry_echo, &note->echo, reconciler_echo(entry->registry->reconciler, note->id));
     vec_each (each, &entry->checks) {
@@ -79,6 +81,7 @@ static void on_wrote(void *owner, enum write_reason reason, const struct drift *
 {
     const struct service_entry *entry = owner;
     const char *id = entry->wanted.registration.id, *where = entry->registry->kind->name;
+    reasons_wrote(owner, reason, drift);
     if (reason == WRITE_REPAIR)
         log_info("registry", "repaired %s in %s: %s", id, where, drift->description);
     else
@@ -88,12 +91,14 @@ static void on_wrote(void *owner, enum write_reason reason, const struct drift *
 static void on_echoed(void *owner)
 {
     const struct service_entry *entry = owner;
+    reasons_echoed(owner);
     notes_touch(entry->handle->services, entry->wanted.registration.id);
 }
 
 static void on_listed(void *owner, const struct registration *service, const struct registration *sidecar,
                       nanos began)
 {
+    reasons_listed(owner, service);
     entry_checks_join(owner, service, sidecar);
     entry_checks_observe(owner, service, sidecar, began);
 }
@@ -150,14 +155,15 @@ static void on_outage(void *context, const char *cause)
         handle->knows_of_outage = false;
         list_each (entry, &handle->entries, struct service_entry, link) {
             entry_mention_outage(entry);
+            reasons_outage(entry, cause);
             if (cause)
                 entry_checks_observe(entry, NULL, NULL, clock_monotonic());
         }
     }
 }
 
-const struct reconciler_observer entry_observer = {on_wrote,    on_echoed,  on_listed,
-                                                   on_troubled, on_changed, on_outage};
+const struct reconciler_observer entry_observer = {on_wrote,   on_echoed, on_listed,       on_troubled,
+                                                   on_changed, on_outage, reasons_refused, reasons_held_back};
 
 /* ---- Life ---- */
 
@@ -170,6 +176,7 @@ static struct registry *registry_for(const struct node_services *services, const
 static void enter_registry(struct service_entry *entry, const struct registry_note *note)
 {
     entry->registry = registry_for(entry->handle->services, &entry->wanted);
+    reasons_entered(entry, note);
     entry_checks_bind(entry, true, note);
     reconciler_want(registry_steer(entry->registry), &entry->wanted.registration, entry,
                     note ? &note->echo : NULL);
@@ -201,6 +208,7 @@ void entry_update(struct service_entry *entry, struct wanted_entry *wanted)
 {
     if (registry_for(entry->handle->services, wanted) != entry->registry) {
         struct allocation_services *handle = entry->handle;
+        reasons_withdrawn(entry, "its provider was changed");
         entry_withdraw(entry);
         entry_add(handle, wanted);
         return;
@@ -208,6 +216,7 @@ void entry_update(struct service_entry *entry, struct wanted_entry *wanted)
     struct wanted_entry before = entry->wanted;
     entry->wanted = *wanted;
     *wanted = (struct wanted_entry){0};
+    reasons_edited(entry, &before.registration);
     entry_checks_bind(entry, false, NULL);
     reconciler_want(registry_steer(entry->registry), &entry->wanted.registration, entry, NULL);
     wanted_entry_clear(&before);
@@ -234,6 +243,7 @@ void entry_free(struct service_entry *entry)
     entry_checks_free(entry);
     dict_remove(&entry->handle->services->entries, entry->wanted.registration.id);
     link_remove(&entry->link);
+    entry_memo_clear(&entry->memo);
     wanted_entry_clear(&entry->wanted);
     free(entry);
 }

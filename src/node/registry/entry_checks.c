@@ -86,6 +86,7 @@ static void plan_next_reading(struct entry_check *check, nanos read_at)
 static void note_changes(struct entry_check *check)
 {
     const struct check_state *state = &check->runner.machine.state;
+    reasons_check_read(check);
     if (type_equal(&type_check_state, state, &check->noted))
         return;
     if (state->status != check->noted.status)
@@ -102,8 +103,10 @@ static void note_changes(struct entry_check *check)
     notes_touch(services_of(check), check->entry->wanted.registration.id);
 }
 
-static void ask_for_restart(struct entry_check *check)
+static void ask_for_restart(struct entry_check *check, const char *output)
 {
+    reasons_check_read(check);
+    reasons_check_restart(check, output);
     nanos age = (clock_monotonic() - check->role->run) / MILLISECOND * MILLISECOND;
     log_info("registry",
              "check \"%s\" of %s is still unhealthy %s after its task started, with a grace of %s: %.200s",
@@ -118,7 +121,7 @@ static void on_opinion(const struct probe_result *result, void *context)
     struct entry_check *check = context;
     check->opinion = NULL;
     if (restart_watch_hear(&check->watch, check->role, check_probe_status(result)) == RESTART_NOW)
-        ask_for_restart(check);
+        ask_for_restart(check, result->output);
     plan_next_reading(check, 0);
 }
 
@@ -130,7 +133,7 @@ static void after_reading(struct entry_check *check, nanos began)
                                       is_observed(check), began,      clock_monotonic()};
     enum restart_action action = restart_watch_step(&check->watch, &reading);
     if (action == RESTART_NOW)
-        ask_for_restart(check);
+        ask_for_restart(check, entry_check_output(check));
     else if (action == RESTART_ASK_OPINION)
         check->opinion = check_probe_start(definition, on_opinion, check);
     if (check->watch.unhealthy_since != unhealthy_before)
@@ -279,6 +282,7 @@ static void begin(struct entry_check *check, nanos since, bool may_be_listed)
         check_begin_observed(&check->runner.machine, &check->check->definition, since, may_be_listed);
     else if (is_probed(check))
         check_runner_begin(&check->runner);
+    reasons_check_began(check);
     note_changes(check);
 }
 
@@ -295,6 +299,7 @@ static void resume(struct entry_check *check, const struct check_note *note)
     machine->state = check->noted = note->state;
     check->watch.unhealthy_since = note->unhealthy_since;
     check->changed_at = note->changed_at;
+    reasons_check_resumed(check);
     if (!is_probed(check))
         return;
     if (note->state.is_evidence && !check->entry->registry->kind->traits.runs_checks)
@@ -388,6 +393,8 @@ void entry_checks_bind(struct service_entry *entry, bool is_new, const struct re
         vec_push(&bound, check);
         plan_next_reading(check, 0);
     }
+    vec_each (unwanted, &entry->checks)
+        reasons_check_removed(*unwanted);
     entry_checks_free(entry);
     entry->checks = bound;
     follow_aliases(entry);

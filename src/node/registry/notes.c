@@ -20,6 +20,8 @@ static const struct field note_fields[] = {
     {"ID", NULL, &type_string, AT(id)},
     {"Echo", NULL, &type_registry_echo, AT(echo)},
     {"Checks", NULL, MAP_TO(&type_check_note), AT(checks)},
+    {"ForeignCheck", NULL, &type_string, AT(foreign_check)},
+    {"InOutage", NULL, &type_bool, AT(is_in_outage)},
     {"UsesConsul", NULL, &type_bool, AT(uses_consul)},
     RECORD_FIELDS,
     {0},

@@ -22,6 +22,8 @@ struct registry_note {
     char *id; /* A service's. */
     struct registry_echo echo;
     MAP(struct check_note) checks;
+    char *foreign_check; /* These two are of its entry_memo. */
+    bool is_in_outage;
     bool uses_consul; /* In NOTE_OF_CHOICE. */
 };
 

@@ -40,7 +40,7 @@ static void handle_free(struct allocation_services *handle)
         free(event->message);
     }
     vec_clear(&handle->events);
-    strlist_clear(&handle->problems);
+    strmap_clear(&handle->problems);
     free(handle->allocation_id);
     free(handle);
 }
@@ -164,19 +164,26 @@ void services_remove(struct allocation_services *handle)
 {
     if (!handle)
         return;
-    list_each (entry, &handle->entries, struct service_entry, link)
+    list_each (entry, &handle->entries, struct service_entry, link) {
+        reasons_withdrawn(entry, "its allocation has ended");
         entry_withdraw(entry);
+    }
     handle_free(handle);
 }
 
 static void report_problems(struct allocation_services *handle, const struct wanted_entries *wanted)
 {
-    AUTO(strlist_clear) struct strlist known = handle->problems;
-    handle->problems = (struct strlist){0};
+    AUTO(strmap_clear) struct strmap known = handle->problems;
+    handle->problems = (struct strmap){0};
+    vec_each (problem, &wanted->problems)
+        strmap_set(&handle->problems, problem->message, text_or_empty(problem->service));
+    vec_each (former, &known)
+        if (!strmap_get(&handle->problems, former->key))
+            reasons_invalid(handle, former->value, NULL, NULL);
     vec_each (problem, &wanted->problems) {
-        strlist_add(&handle->problems, problem->message);
-        if (strlist_has(&known, problem->message))
+        if (strmap_get(&known, problem->message))
             continue;
+        reasons_invalid(handle, problem->service, problem->task, problem->message);
         log_warn("registry", "allocation %s: %s", handle->allocation_id, problem->message);
         handle_add_event(handle, problem->task, problem->message);
     }
@@ -196,6 +203,9 @@ void services_show(struct allocation_services *handle, const struct allocation_v
     registration_derive(view, &wanted);
     report_problems(handle, &wanted);
     mesh_follow(handle, view);
+    list_each (entry, &handle->entries, struct service_entry, link)
+        if (!is_wanted(&wanted, entry->wanted.registration.id))
+            reasons_withdrawn(entry, reasons_for_withdrawal(entry, view));
     services_want(handle, &wanted);
 }
 

@@ -12,7 +12,9 @@
 #include "node/registry/check_runner.h"
 
 struct http_client;
+struct journal;
 struct node_services;
+struct reason;
 struct server_link;
 struct store;
 struct table;
@@ -60,6 +62,9 @@ struct services_hooks {
     /* driver_script in that task, with HEALTH_OUTPUT_MAX; or NULL when the task has no run. */
     struct command *(*script)(void *owner, const char *task, const struct strlist *argv, nanos timeout,
                               script_done *done, void *context);
+    /* Optional. Puts a reason on record, and may take what it owns. Unlike the others, it runs inside
+     * calls to this module, and must call nothing here. */
+    void (*reason)(void *owner, const struct journal *about, struct reason *reason);
 };
 
 struct allocation_services;

@@ -5,6 +5,7 @@
 #include "lifecycle/check_restart.h"
 #include "node/registry/check_runner.h"
 #include "node/registry/notes.h"
+#include "node/registry/reasons.h"
 #include "node/registry/registry.h"
 #include "node/registry/services.h"
 #include "node/registry/services_metrics.h"
@@ -41,7 +42,7 @@ struct allocation_services {
     void *owner;
 
     struct list entries;
-    struct strlist problems;
+    struct strmap problems; /* From each message to its service's name. */
     bool is_awaited;
     bool knows_of_outage;
     MAP(struct sidecar_feed *) feeds; /* By task. */
@@ -58,6 +59,7 @@ struct service_entry {
     struct allocation_services *handle;
     struct registry *registry;
     VEC(struct entry_check *) checks; /* In the order of wanted.roles. */
+    struct entry_memo memo;
     struct link link;
 };
 
@@ -75,6 +77,7 @@ struct entry_check {
     bool is_joining;     /* It was added to an entry that Consul had, and Consul has not listed it yet. */
     bool starts_passing; /* And that entry passes. */
 
+    struct check_memo memo;
     struct check_state noted;
     enum health_status reported_status;
     nanos reported_at;
