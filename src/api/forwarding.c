@@ -115,6 +115,26 @@ static struct way way_to_node(const struct forwarder *forwarder, const struct ht
     return (struct way){WAY_TUNNEL, node->id};
 }
 
+/* By its ID, or by its name with or without the region. */
+static bool member_is_named(const struct member *member, const char *name)
+{
+    AUTO(free_text) char *in_region = text_format("%s.%s", member->name, member->region);
+    return text_equal(name, member->id) || text_equal(name, member->name) || text_equal(name, in_region);
+}
+
+static struct way way_to_server(const struct roster *roster, const struct http_request *request,
+                                struct error *err)
+{
+    const char *wanted = http_query(request, "server_id");
+    if (member_is_named(&roster->self, wanted))
+        return (struct way){WAY_HERE};
+    vec_each (member, &roster->members)
+        if (member_is_named(member, wanted) && !text_equal(http_header(request, SENDER_HEADER), "server"))
+            return (struct way){WAY_PEER, member->rpc_address};
+    error_of_kind(err, ERROR_INVALID, "unknown server \"%s\"", wanted);
+    return (struct way){WAY_NONE};
+}
+
 /* `err` is what to answer if there is no way, or if the wait for one is in vain. */
 static struct way find_way(const struct forwarder *forwarder, const struct http_request *request,
                            enum place place, struct error *err)
@@ -123,6 +143,8 @@ static struct way find_way(const struct forwarder *forwarder, const struct http_
         return (struct way){WAY_HERE};
     if (!forwarder->store)
         return (struct way){WAY_PEER, server_link_address(forwarder->options.servers)};
+    if (place == PLACE_NAMED_SERVER)
+        return way_to_server(forwarder->options.roster, request, err);
     if (place == PLACE_SERVER && store_is_loaded(forwarder->store))
         return (struct way){WAY_HERE};
     if (store_is_leading(forwarder->store))
@@ -156,7 +178,7 @@ static void errand_free(void *context)
 
 static void give_up(struct errand *errand, const struct error *err)
 {
-    if (err->kind == ERROR_UNAVAILABLE && errand->place != PLACE_NODE)
+    if (err->kind == ERROR_UNAVAILABLE && errand->place != PLACE_NODE && errand->place != PLACE_NAMED_SERVER)
         http_set_header(errand->request, UNTOUCHED_HEADER, "true");
     http_reply_error(errand->request, err);
     errand_free(errand);
@@ -200,9 +222,10 @@ static void on_declined(void *context, const struct http_response *response,
         error_of_kind(&err, ERROR_UNAVAILABLE, "%s", buf_text(&response->body));
     else
         error_of_kind(&err, ERROR_UNAVAILABLE, "%s: %s",
-                      errand->tunnel             ? "No path to node"
-                      : errand->forwarder->store ? "No cluster leader in reach"
-                                                 : "No server in reach",
+                      errand->tunnel                        ? "No path to node"
+                      : errand->place == PLACE_NAMED_SERVER ? "No path to server"
+                      : errand->forwarder->store            ? "No cluster leader in reach"
+                                                            : "No server in reach",
                       failure->error.message);
     if (!errand->forwarder->store)
         server_link_pass_over(errand->forwarder->options.servers, errand->peer);
@@ -336,7 +359,8 @@ static void review_relay(struct errand *errand, const char *proper_peer)
 {
     static const struct error moved = {ERROR_UNAVAILABLE, .message = "another server has taken over"};
     const struct forwarder *forwarder = errand->forwarder;
-    if (!errand->peer || text_equal(errand->peer, proper_peer))
+    if (!errand->peer || text_equal(errand->peer, proper_peer) ||
+        (forwarder->store && errand->place == PLACE_NAMED_SERVER))
         return;
     bool is_replaced =
         forwarder->store ? proper_peer != NULL : server_link_shuns(forwarder->options.servers, errand->peer);

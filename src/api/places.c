@@ -28,8 +28,20 @@ static bool is_cluster_call(const struct http_request *request)
     return text_starts_with(request->route->pattern, "/cluster/");
 }
 
+static enum place place_of_log(const struct http_request *request)
+{
+    const char *server = http_query(request, "server_id");
+    if (text_is_empty(server))
+        return PLACE_NODE;
+    if (!text_is_empty(http_query(request, "node_id")))
+        return PLACE_HERE; /* To be refused. */
+    return text_equal(server, "leader") ? PLACE_LEADER : PLACE_NAMED_SERVER;
+}
+
 enum place place_of(const struct http_request *request)
 {
+    if (text_equal(request->route->pattern, "/v1/agent/monitor"))
+        return place_of_log(request);
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!text_starts_with(request->route->pattern, places[i].prefix))
             continue;

@@ -7,7 +7,8 @@ enum place {
     PLACE_HERE,
     PLACE_SERVER, /* Any. */
     PLACE_LEADER,
-    PLACE_NODE, /* The one that has the route's allocation, or that ?node_id= names. */
+    PLACE_NODE,         /* The one that has the route's allocation, or that ?node_id= names. */
+    PLACE_NAMED_SERVER, /* By ?server_id=. */
 };
 
 enum place place_of(const struct http_request *request);

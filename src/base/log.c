@@ -7,11 +7,16 @@
 #include "base/utf8.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 enum log_level log_threshold = LOG_INFO;
 bool log_as_json;
 void (*log_copy)(const char *line, size_t len);
+
+static pthread_mutex_t taps_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list taps;
+static _Atomic enum log_level tapped_level = LOG_OFF; /* The lowest of theirs. */
 
 static const char *const level_names[] = {"TRACE", "DEBUG", "INFO", "WARN", "ERROR", "OFF"};
 
@@ -31,18 +36,80 @@ const char *log_level_name(enum log_level level)
     return level_names[level];
 }
 
-/* With the keys that Nomad's lines have. */
-static void add_json(struct buf *line, const char *time, enum log_level level, const char *part,
-                     const char *message)
+static void set_tapped(struct log_tap *tap, bool is_tapped)
 {
-    AUTO(free_text) char *level_name = text_lower(text_dup(level_names[level]));
+    pthread_mutex_lock(&taps_lock);
+    link_remove(&tap->link);
+    if (is_tapped)
+        list_append(&taps, &tap->link);
+    enum log_level lowest = LOG_OFF;
+    list_each (each, &taps, struct log_tap, link)
+        lowest = MIN(lowest, each->level);
+    tapped_level = lowest;
+    pthread_mutex_unlock(&taps_lock);
+}
+
+void log_tap_add(struct log_tap *tap)
+{
+    set_tapped(tap, true);
+}
+
+void log_tap_remove(struct log_tap *tap)
+{
+    set_tapped(tap, false);
+}
+
+bool log_is_wanted(enum log_level level)
+{
+    return level >= log_threshold || level >= tapped_level;
+}
+
+/* With the keys that Nomad's lines have. */
+static void add_json(const struct log_entry *entry, struct buf *out)
+{
+    AUTO(free_text) char *level = text_lower(text_dup(level_names[entry->level]));
+    AUTO(free_text)
+    char *time =
+        text_format("%.19s.%06dZ", time_text(entry->time).text, (int)(entry->time % SECOND / MICROSECOND));
     const char *const members[][2] = {
-        {"@level", level_name}, {"@message", message}, {"@module", part}, {"@timestamp", time}};
-    struct json_writer writer = {.out = line};
+        {"@level", level}, {"@message", entry->message}, {"@module", entry->part}, {"@timestamp", time}};
+    AUTO(buf_clear) struct buf json = {0};
+    struct json_writer writer = {.out = &json};
     json_begin_object(&writer);
     for (size_t i = 0; i < ARRAY_LEN(members); i++)
         json_string(json_key(&writer, members[i][0]), members[i][1]);
     json_end_object(&writer);
+    buf_add_printable_json(out, json.data);
+}
+
+void log_format(const struct log_entry *entry, bool as_json, struct buf *out)
+{
+    if (as_json) {
+        add_json(entry, out);
+    } else {
+        buf_printf(out, "%.19s.%03dZ [%s] %s: ", time_text(entry->time).text,
+                   (int)(entry->time % SECOND / MILLISECOND), level_names[entry->level], entry->part);
+        buf_add_printable(out, entry->message);
+    }
+    buf_add_char(out, '\n');
+}
+
+static void write_line(const struct log_entry *entry)
+{
+    AUTO(buf_clear) struct buf line = {0};
+    log_format(entry, log_as_json, &line);
+    file_write_all(STDERR_FILENO, line.data, line.len, NULL);
+    if (log_copy)
+        log_copy(line.data, line.len);
+}
+
+static void give_to_taps(const struct log_entry *entry)
+{
+    pthread_mutex_lock(&taps_lock);
+    list_each (tap, &taps, struct log_tap, link)
+        if (entry->level >= tap->level)
+            tap->take(tap, entry);
+    pthread_mutex_unlock(&taps_lock);
 }
 
 void log_write(enum log_level level, const char *part, const char *format, ...)
@@ -53,19 +120,10 @@ void log_write(enum log_level level, const char *part, const char *format, ...)
     AUTO(free_text) char *message = text_vformat(format, args);
     va_end(args);
 
-    nanos now = clock_wall();
-    AUTO(buf_clear) struct buf line = {0};
-    AUTO(free_text)
-    char *time = text_format("%.19s.%03dZ", time_text(now).text, (int)(now % SECOND / MILLISECOND));
-    if (log_as_json) {
-        add_json(&line, time, level, part, message);
-    } else {
-        buf_printf(&line, "%s [%s] %s: ", time, level_names[level], part);
-        buf_add_printable(&line, message);
-    }
-    buf_add_char(&line, '\n');
-    file_write_all(STDERR_FILENO, line.data, line.len, NULL);
-    if (log_copy)
-        log_copy(line.data, line.len);
+    struct log_entry entry = {clock_wall(), level, part, message};
+    if (level >= log_threshold)
+        write_line(&entry);
+    if (level >= tapped_level)
+        give_to_taps(&entry);
     errno = saved_errno;
 }

@@ -66,20 +66,56 @@ void buf_add_utf8(struct buf *buf, uint32_t code)
         buf_add_char(buf, (char)(0x80 | (code >> 6 * (size - 1) & 0x3f)));
 }
 
-void buf_add_printable(struct buf *buf, const char *text)
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+}
+
+/* The marks, embeddings, overrides and isolates of bidirectional text, and Unicode's own line ends. */
+static bool changes_layout(uint32_t code)
+{
+    return code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+enum printable_form {
+    ONE_LINE,
+    LINES,
+    JSON_TEXT
+};
+
+static void add_printable(struct buf *buf, const char *text, enum printable_form form)
 {
     for (size_t left = text ? strlen(text) : 0; left > 0;) {
         uint32_t code = (uint8_t)*text;
         size_t size = utf8_decode(text, left, &code);
-        if (code == '\n' || code == '\t')
+        bool is_spacing = code == '\n' || code == '\t';
+        if (is_spacing && form == ONE_LINE)
             buf_add_text(buf, code == '\n' ? "\\n" : "\\t");
-        else if (size == 0 || code < 0x20 || (code >= 0x7f && code < 0xa0))
-            buf_printf(buf, "\\x%02x", code);
-        else
+        else if (is_spacing || (size > 0 && !is_control(code) && !changes_layout(code)))
             buf_add(buf, text, size);
+        else if (form == JSON_TEXT || code > 0xff)
+            buf_printf(buf, "\\u%04x", code);
+        else if (form != LINES || code != '\r' || text[1] != '\n')
+            buf_printf(buf, "\\x%02x", code);
         text += MAX(size, 1);
         left -= MAX(size, 1);
     }
+}
+
+void buf_add_printable(struct buf *buf, const char *text)
+{
+    add_printable(buf, text, ONE_LINE);
+}
+
+void buf_add_printable_lines(struct buf *buf, const char *text)
+{
+    add_printable(buf, text, LINES);
+}
+
+void buf_add_printable_json(struct buf *buf, const char *json)
+{
+    add_printable(buf, json, JSON_TEXT);
 }
 
 static uint32_t utf16_unit(const char *at, bool big_endian)

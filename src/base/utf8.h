@@ -15,8 +15,12 @@ size_t utf8_count(const char *text, size_t len);
 void buf_add_utf8(struct buf *buf, uint32_t code);
 
 /* Adds text with its control characters and invalid bytes escaped, so that it stays on one line and
- * cannot drive a terminal. */
+ * cannot drive a terminal or reorder what it shows. */
 void buf_add_printable(struct buf *buf, const char *text);
+/* The same, but line ends and tabs stay. */
+void buf_add_printable_lines(struct buf *buf, const char *text);
+/* Adds JSON text that means the same, with the control characters that JSON lets pass escaped too. */
+void buf_add_printable_json(struct buf *buf, const char *json);
 
 /* Turns a file's bytes into plain UTF-8: drops a byte order mark, and converts UTF-16. */
 void utf8_normalize_file(struct buf *file);

@@ -101,7 +101,8 @@ static void print_policy(const struct value *policy)
     grid_print_pairs(&grid);
     print_binding(policy);
     say_heading("Rules");
-    say("\n%s\n", text_at(policy, "Rules"));
+    say("\n");
+    say_lines(text_at(policy, "Rules"));
 }
 
 static int list_policies(struct client *client)

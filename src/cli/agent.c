@@ -1,5 +1,6 @@
 /* The commands that need no running agent: starting one, checking its files, and naming this release. */
 #include "agent/agent.h"
+#include "base/log.h"
 #include "cli/command.h"
 
 #include <stdio.h>
@@ -50,10 +51,27 @@ static void read_setting_flags(const struct invocation *invocation, struct strma
             strmap_set(settings, pairs[i][1], flag_text(invocation, pairs[i][0]));
 }
 
-static int load_and_report(const struct config_inputs *inputs, struct agent_config *config)
+/* Whatever collects a JSON log chokes on a line that is not JSON. */
+static void log_diagnostics(const struct diagnostics *diagnostics)
+{
+    vec_each (each, diagnostics) {
+        enum log_level level = each->severity == SEVERITY_ERROR ? LOG_ERROR : LOG_WARN;
+        if (each->file)
+            log_write(level, "config", "%s:%zu:%zu: %s", each->file, each->line, each->column, each->message);
+        else
+            log_write(level, "config", "%s", each->message);
+    }
+}
+
+static int load_and_report(const struct config_inputs *inputs, struct agent_config *config, bool is_starting)
 {
     AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
     int result = agent_config_load(inputs, config, &diagnostics);
+    log_as_json = is_starting && config->log_json;
+    if (log_as_json) {
+        log_diagnostics(&diagnostics);
+        return result;
+    }
     AUTO(buf_clear) struct buf report = {0};
     diagnostics_render(&diagnostics, SEVERITY_WARNING, &report);
     diagnostics_render(&diagnostics, SEVERITY_ERROR, &report);
@@ -71,9 +89,14 @@ static int run_agent(const struct invocation *invocation)
         return fail_with(&err);
 
     AUTO(agent_config_clear) struct agent_config config = {0};
-    if (load_and_report(&inputs, &config) < 0)
+    if (load_and_report(&inputs, &config, true) < 0)
         return 1;
-    return agent_run(&config, &inputs, &err) < 0 ? fail_with(&err) : 0;
+    if (agent_run(&config, &inputs, &err) == 0)
+        return 0;
+    if (!log_as_json)
+        return fail_with(&err);
+    log_write(LOG_ERROR, "agent", "%s", err.message);
+    return 1;
 }
 
 static void print_choices(const struct agent_config *config)
@@ -106,7 +129,7 @@ static int run_config_validate(const struct invocation *invocation)
     vec_each (path, &invocation->operands)
         strlist_add(&inputs.paths, *path);
     AUTO(agent_config_clear) struct agent_config config = {0};
-    if (load_and_report(&inputs, &config) < 0)
+    if (load_and_report(&inputs, &config, false) < 0)
         return 1;
     print_choices(&config);
     puts("Configuration is valid!");

@@ -155,15 +155,10 @@ int fail(const char *format, ...)
     AUTO(free_text) char *message = text_vformat(format, args);
     va_end(args);
 
-    AUTO(strlist_clear) struct strlist lines = {0};
-    strlist_split(&lines, text_trim(message), '\n');
     AUTO(buf_clear) struct buf out = {0};
-    vec_each (line, &lines) {
-        buf_add_printable(&out, *line);
-        buf_add_char(&out, '\n');
-    }
+    buf_add_printable_lines(&out, text_trim(message));
     fflush(stdout);
-    fprintf(stderr, "Error: %s", buf_text(&out));
+    fprintf(stderr, "Error: %s\n", buf_text(&out));
     return 1;
 }
 

@@ -234,9 +234,10 @@ static void import_entry(struct import *import, const struct import_kind *kind, 
                                           : copy_item(import, &item);
     import->fates[fate]++;
     bool has_reason = fate == FATE_SKIPPED || fate == FATE_NOT_COPIED;
-    say_in(fate == FATE_NOT_COPIED ? RED : PLAIN, "[%zu/%zu] %s %s%s%s: %s%s%s\n", ++import->done,
-           import->total, kind->noun, text_or_empty(item.namespace), item.namespace ? "/" : "", item.name,
-           fate_text(import, fate), has_reason ? ": " : "", has_reason ? text_trim(item.why.message) : "");
+    say_in(fate == FATE_NOT_COPIED ? RED : PLAIN, "[%zu/%zu] %s %s%s%s: %s%s", ++import->done, import->total,
+           kind->noun, text_or_empty(item.namespace), item.namespace ? "/" : "", item.name,
+           fate_text(import, fate), has_reason ? ": " : "");
+    say_lines(has_reason ? item.why.message : "");
     vec_each (finding, &item.findings)
         say("    %s: %s\n", finding->severity == SEVERITY_ERROR ? "error" : "warning", finding->message);
     fflush(stdout);
@@ -247,7 +248,7 @@ static void import_entry(struct import *import, const struct import_kind *kind, 
 static int summarise(const struct import *import)
 {
     for (enum fate fate = 0; fate < FATE_COUNT; fate++)
-        say("%s%zu %s", fate == 0 ? "\n" : ", ", import->fates[fate], fate_text(import, fate));
+        say(fate == 0 ? "\n%zu %s" : ", %zu %s", import->fates[fate], fate_text(import, fate));
     say(import->is_dry ? ". Nothing was written.\n" : ".\n");
     if (import->fates[FATE_NOT_COPIED] == 0 && !import->has_gaps)
         return 0;

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "cli/hcl_host.h"
 #include "cli/input.h"
+#include "cli/output.h"
 #include "model/job_origin.h"
 
 #include <stdio.h>
@@ -144,9 +145,7 @@ int job_file_validate(const struct job_file *file)
 
 void job_file_print(const struct job_file *file)
 {
-    AUTO(buf_clear) struct buf text = {0};
-    json_encode(&type_wrapped_job, &(struct wrapped_job){file->job}, JSON_PRETTY, &text);
-    puts(text_trim(text.data));
+    print_json_of(&type_wrapped_job, &(struct wrapped_job){file->job});
 }
 
 void job_file_clear(struct job_file *file)

@@ -163,7 +163,7 @@ static void print_latest_failure(const struct value *evaluations)
             continue;
         say_heading("Placement Failure");
         vec_each (group, failures) {
-            say("%sTask Group \"%s\":\n", group == failures->items ? "" : "\n", group->key);
+            say(group == failures->items ? "Task Group \"%s\":\n" : "\nTask Group \"%s\":\n", group->key);
             print_placement_reasons(&group->value, "  ");
         }
         return;

@@ -93,7 +93,7 @@ static void print_pair(const struct invocation *invocation, const struct kv_pair
     AUTO(buf_clear) struct buf text = {0};
     (flag_is_on(invocation, "base64") ? buf_add_base64 : buf_add)(&text, pair->value.data, pair->value.len);
     if (output_is_terminal()) {
-        say("%s\n", buf_text(&text));
+        say_lines(buf_text(&text));
         return;
     }
     buf_add_char(&text, '\n');
@@ -215,10 +215,7 @@ static int export_keys(struct client *client)
     AUTO(pairs_clear) struct pairs pairs = {0};
     if (fetch_pairs(client, true, &pairs) < 0)
         return -1;
-    AUTO(buf_clear) struct buf text = {0};
-    json_encode(type_export, &pairs, JSON_PRETTY, &text);
-    buf_add_char(&text, '\n');
-    print_bytes(text.data, text.len);
+    print_json_of(type_export, &pairs);
     return 0;
 }
 

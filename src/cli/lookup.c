@@ -1,5 +1,7 @@
 #include "cli/lookup.h"
 
+#include "cli/output.h"
+
 #include <stdio.h>
 
 struct findable {
@@ -69,6 +71,8 @@ int get_list(struct client *client, const char *target, struct value *list)
 
 void mention_next_page(const struct client *client)
 {
-    if (client->next_token)
-        fprintf(stderr, "\nThere is more. For the next page, add: -page-token=%s\n", client->next_token);
+    if (client->next_token) {
+        fputc('\n', stderr);
+        remark("There is more. For the next page, add: -page-token=%s", client->next_token);
+    }
 }

@@ -1,6 +1,7 @@
 /* A deployment's progress: redrawn in place on a terminal, and as plain lines in a pipe. */
 #include "cli/monitor.h"
 
+#include "base/utf8.h"
 #include "cli/views.h"
 
 #include <string.h>
@@ -61,9 +62,10 @@ static int64_t goal_of(const struct value *group)
 static char *describe_group(const struct value *group)
 {
     struct buf line = {0};
-    buf_printf(&line, "%s of %s %shealthy, %s placed", int_cell(group, "HealthyAllocs"),
-               int_text(goal_of(group)).text, awaits_promotion(group) ? "canaries " : "",
-               int_cell(group, "PlacedAllocs"));
+    /* Promoted canaries may outnumber the group, until the spare ones have stopped. */
+    int64_t healthy = MIN(int_at(group, "HealthyAllocs"), goal_of(group));
+    buf_printf(&line, "%s of %s %shealthy, %s placed", int_text(healthy).text, int_text(goal_of(group)).text,
+               awaits_promotion(group) ? "canaries " : "", int_cell(group, "PlacedAllocs"));
     if (int_at(group, "UnhealthyAllocs") > 0)
         buf_printf(&line, ", %s unhealthy", int_cell(group, "UnhealthyAllocs"));
     return buf_take(&line);
@@ -79,8 +81,10 @@ static void draw_group(const char *name, const struct value *group, const char *
     say("    ");
     for (int64_t i = 0; i < BAR_WIDTH; i++)
         say_in(i < filled ? GREEN : PLAIN, i < filled ? "█" : "░");
-    AUTO(free_text) char *text = text_format("%s: %s", name, description);
-    say("  %.*s\n", MAX(room, 0), text);
+    AUTO(buf_clear) struct buf text = {0};
+    buf_add_printable(&text, name);
+    buf_printf(&text, ": %s", description);
+    say("  %.*s\n", (int)utf8_valid_length(text.data, MIN(text.len, (size_t)MAX(room, 0))), text.data);
 }
 
 static void print_groups(struct progress *progress, const struct value *deployment)

@@ -65,7 +65,8 @@ static int list_nodes(struct client *client)
         vec_each (node, items_at(&nodes, ""))
             say("%s\n", text_at(node, "ID"));
     } else if (items_at(&nodes, "")->len == 0) {
-        say("%s", output_is_terminal() ? "No nodes registered\n" : ""); /* Scripts count the lines. */
+        if (output_is_terminal()) /* Scripts count the lines. */
+            say("No nodes registered\n");
     } else if (print_nodes(client, &nodes) < 0) {
         return -1;
     }

@@ -57,13 +57,34 @@ void print_bytes(const char *data, size_t len)
     emit(&(struct buf){.data = (char *)data, .len = len});
 }
 
+/* Formats twice, the second time without the format's line ends: only there do the two differ. */
+PRINTF(2, 0) static void format_lines(struct strlist *lines, const char *format, va_list args)
+{
+    AUTO(free_text) char *flat_format = text_dup(format);
+    for (char *at = flat_format; (at = strchr(at, '\n'));)
+        *at = ' ';
+    va_list again;
+    va_copy(again, args);
+    AUTO(free_text) char *text = text_vformat(format, args);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    AUTO(free_text) char *flat = text_vformat(flat_format, again);
+#pragma GCC diagnostic pop
+    va_end(again);
+    for (size_t start = 0, at = 0, len = strlen(text); at <= len; at++) {
+        if (at == len || text[at] != flat[at]) {
+            vec_push(lines, mem_dup(text + start, at - start));
+            start = at + 1;
+        }
+    }
+}
+
 PRINTF(2, 0) static void say_with(enum colour colour, const char *format, va_list args)
 {
     static const char *const codes[] = {
         [BOLD] = "1", [RED] = "31", [GREEN] = "32", [YELLOW] = "33", [CYAN] = "36"};
-    AUTO(free_text) char *text = text_vformat(format, args);
     AUTO(strlist_clear) struct strlist lines = {0};
-    strlist_split(&lines, text, '\n');
+    format_lines(&lines, format, args);
     AUTO(buf_clear) struct buf out = {0};
     vec_each (line, &lines) {
         bool paint = coloured && colour != PLAIN && **line;
@@ -92,6 +113,26 @@ void say_in(enum colour colour, const char *format, ...)
     va_start(args, format);
     say_with(colour, format, args);
     va_end(args);
+}
+
+void say_lines(const char *text)
+{
+    AUTO(buf_clear) struct buf out = {0};
+    buf_add_printable_lines(&out, text);
+    if (!text_ends_with(out.data, "\n"))
+        buf_add_char(&out, '\n');
+    emit(&out);
+}
+
+void remark(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO(free_text) char *text = text_vformat(format, args);
+    va_end(args);
+    AUTO(buf_clear) struct buf out = {0};
+    buf_add_printable(&out, text);
+    fprintf(stderr, "%s\n", buf_text(&out));
 }
 
 void say_heading(const char *title)
@@ -235,12 +276,28 @@ bool wants_format(const struct invocation *invocation)
     return flag_is_on(invocation, "json") || !text_is_empty(flag_text(invocation, "t"));
 }
 
-void print_json(const struct value *answer)
+static void emit_json(const struct type *type, const void *value, unsigned flags)
 {
+    AUTO(free_text) char *json = json_encode_text(type, value, flags);
     AUTO(buf_clear) struct buf out = {0};
-    json_encode(&type_value, answer, JSON_PRETTY, &out);
+    buf_add_printable_json(&out, json);
     buf_add_char(&out, '\n');
     emit(&out);
+}
+
+void print_json_of(const struct type *type, const void *value)
+{
+    emit_json(type, value, JSON_PRETTY);
+}
+
+void print_json(const struct value *answer)
+{
+    print_json_of(&type_value, answer);
+}
+
+void print_json_line(const struct value *answer)
+{
+    emit_json(&type_value, answer, 0);
 }
 
 int print_formatted(const struct invocation *invocation, const struct value *answer, struct error *err)
@@ -258,7 +315,10 @@ int print_formatted(const struct invocation *invocation, const struct value *ans
     if (!template || template_render(template, answer, &host, &result, err) < 0)
         return error_wrap(err, "the template");
     buf_add_char(&result.text, '\n');
-    emit(&result.text);
+    if (isatty(STDOUT_FILENO))
+        say_lines(result.text.data);
+    else
+        emit(&result.text);
     return 0;
 }
 

@@ -22,9 +22,13 @@ enum colour {
     CYAN
 };
 
-/* Line ends in the format stay; those in a message do too, so pass only cells through a table. */
+/* Only the line ends of the format stay, so that no argument can forge a line. */
 void say(const char *format, ...) PRINTF(1, 2);
 void say_in(enum colour colour, const char *format, ...) PRINTF(2, 3);
+/* Text that may have lines and tabs of its own. It ends with a line end, whether or not it had one. */
+void say_lines(const char *text);
+/* One line on standard error, beside a command's output. */
+void remark(const char *format, ...) PRINTF(1, 2);
 /* A task's own output, unescaped. */
 void print_bytes(const char *data, size_t len);
 /* A blank line, and the title in bold. */
@@ -76,6 +80,8 @@ const char *bool_text(bool value);
 bool wants_format(const struct invocation *invocation);
 int print_formatted(const struct invocation *invocation, const struct value *answer, struct error *err);
 void print_json(const struct value *answer);
+void print_json_line(const struct value *answer);
+void print_json_of(const struct type *type, const void *value);
 
 /* Asks on the terminal, and is false without one. */
 bool confirm(const char *question);

@@ -37,7 +37,9 @@ static void say_hcl_pair(const char *indent, const char *name, bool quote_name, 
         json_string(&(struct json_writer){.out = &text}, name);
     buf_printf(&text, "%s = ", quote_name ? "" : name);
     json_encode(&type_value, value, 0, &text);
-    say("%s%s\n", indent, text.data);
+    AUTO(buf_clear) struct buf shown = {0};
+    buf_add_printable_json(&shown, text.data);
+    say("%s%s\n", indent, shown.data);
 }
 
 static void print_as_hcl(const struct value *variable)
@@ -173,7 +175,7 @@ static int get(struct client *client)
     if (!item)
         return error_set(&client->err, "the variable has no item \"%s\"", key);
     if (output_is_terminal())
-        say("%s\n", item);
+        say_lines(item);
     else
         print_bytes(item, strlen(item));
     return 0;

@@ -253,6 +253,20 @@ def on_terminal(*arguments, typed=b""):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), shown.decode()
 
 
+def test_progress_counts_no_further_than_its_goal(muster):
+    def version(seconds):
+        update = block("update", min_healthy_time="100ms", canary=3, auto_promote=True)
+        # The spare canary takes a while to go.
+        return muster.write(
+            job("count = 2", update, task("main", 'shutdown_delay = "1s"', shell(f"exec sleep {seconds}")))
+        )
+
+    muster.start()
+    muster.cli("run", version(600))
+    progress = re.findall(r"(\d+) of (\d+) (?:canaries )?healthy", muster.cli("run", version(601)).stdout)
+    assert progress[-1] == ("2", "2") and all(healthy <= goal for healthy, goal in progress)
+
+
 def test_a_terminal_gets_live_progress_and_a_shell(muster, app):
     muster.start()
     code, shown = on_terminal("run", muster.write(web(app, "1")))

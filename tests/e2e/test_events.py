@@ -1,11 +1,14 @@
 """The event stream, as its subscribers meet it."""
 
 
+import json
+
 import pytest
 
 from acl_setup import ROOT_SECRET, new_token, start_with_acls
-from group_jobs import HTTP_PORT, block, job, shell, task
-from harness import ApiError, wait_for
+from group_jobs import HTTP_PORT, LISTEN, block, checked_service, job, shell, task
+from harness import Api, ApiError, Process, wait_for
+from harness.cluster import Cluster
 from harness.events import EventStream
 
 ONLY_NEW = "index=999999999"
@@ -123,7 +126,7 @@ def test_the_stream_is_nomads(muster, nomad):
 
 
 def test_a_token_sees_its_own_and_only_while_it_holds(muster):
-    start_with_acls(muster, block("acl", token_min_expiration_ttl="1s"))
+    start_with_acls(muster)
     muster.api.put("/v1/namespace", {"Name": "other"})
     paths = block(
         "variables",
@@ -237,7 +240,7 @@ def test_a_slow_reader_is_dropped_and_told_and_holds_nobody_up(muster):
 def test_a_services_health_is_news(muster):
     muster.start()
     stream = EventStream(muster.api, "topic=Service:db")
-    catalog = type(muster.api)("http://127.0.0.1:8500")
+    catalog = Api("http://127.0.0.1:8500")
     catalog.put("/v1/agent/service/register", {"Name": "db", "Port": 5432, "Check": {"TTL": "10m"}})
     wait_for(lambda: stream.events())
     catalog.put("/v1/agent/check/pass/service:db")
@@ -248,3 +251,107 @@ def test_a_services_health_is_news(muster):
     stream.wait_for(Type="ServiceDeregistration")
     statuses = [event["Payload"]["Service"]["Status"] for event in stream.events(Type="ServiceRegistration")]
     assert statuses == ["critical", "passing", "critical"]
+
+
+def test_checks_and_registrations_are_told_of_in_either_registry(muster, registry, app):
+    muster.start(registry.config)
+    stream = EventStream(muster.api, "topic=Check:web&topic=Registration:job")
+
+    def run(tag):
+        service = checked_service().replace('name = "web"', f'name = "web"\ntags = ["{tag}"]')
+        muster.run(job(HTTP_PORT, service, task("main", app.driver(*LISTEN))))
+
+    def passed():
+        return [it for it in stream.events(Topic="Check") if it["Payload"]["Check"]["Status"] == "passing"]
+
+    run("blue")
+    (allocation,) = muster.wait_for_allocations("job")
+    written = stream.wait_for(Type="RegistrationWritten")
+    assert written["FilterKeys"] == ["job", "web", allocation["ID"]]
+    assert written["Payload"]["Registration"]["Entry"]["Tags"] == ["blue"]
+    check = wait_for(passed, "a passing check")[0]
+    assert (check["Type"], check["Payload"]["Check"]["Check"]) == ("CheckStatusChanged", "alive")
+    assert check["FilterKeys"] == [*written["FilterKeys"], written["Key"]]
+    run("green")
+    changes = stream.wait_for(Type="RegistrationUpdated")["Payload"]["Registration"]["Changes"]
+    assert {"Field": "Tags", "Old": '["blue"]', "New": '["green"]'} in changes
+    muster.stop_job("job")
+    stream.wait_for(Type="RegistrationWithdrawn")
+    assert len(stream.events(Type="RegistrationWritten")) == len(passed()) == 1
+
+
+def follow(agent, name, *arguments):
+    return Process(name, [agent.program, *arguments], agent.cli_env)
+
+
+def test_the_command_prints_lines_and_goes_on_after_a_restart(muster):
+    muster.start()
+    first = put_variable(muster, "before")["ModifyIndex"]
+    readable = follow(muster, "readable", "events", "-index=0")
+    as_json = follow(muster, "json", "events", "-json", "-topic=Variable", f"-index={first + 1}")
+    muster.run(web_job())
+    (allocation,) = muster.wait_for_allocations("web")
+    put_variable(muster, "during")
+    line = f"{allocation['ID'][:8]}  Name=web.group[0] NodeName=muster DesiredStatus=run ClientStatus=running"
+    readable.wait_until(lambda: line in readable.log)
+    as_json.wait_until(lambda: "during" in as_json.log)
+    muster.restart()
+    put_variable(muster, "after")
+    as_json.wait_until(lambda: '"after"' in as_json.log)
+    events = [json.loads(line) for line in as_json.log.splitlines() if line.startswith("{")]
+    assert [event["Key"] for event in events] == ["during", "after"]
+    assert as_json.log.count("The stream broke") == as_json.log.count("Connected again") == 1
+
+    late = follow(muster, "late", "events", f"-index={first}")
+    late.wait_until(lambda: f"Any events from index {first} to" in late.log)
+    assert "is none of Job" in muster.cli("events", "-topic=Jobs", check=False).stderr
+    assert "Is an agent running" in muster.cli("events", "-address=http://127.0.0.1:1", check=False).stderr
+
+
+@pytest.mark.root
+def test_streams_of_any_agent_outlast_a_leader_and_a_restore():
+    cluster = Cluster(servers=3, nodes=1).start()
+    leader, (node,) = cluster.leader(), cluster.nodes
+    first, second = cluster.followers(leader)
+    streams = [EventStream(server.api, "topic=Variable") for server in (first, second)]
+    command = follow(node, "events", "events", "-topic=Variable", "-index=0")
+
+    # Any agent gives the log of any other.
+    node_id = node.api.get("/v1/agent/self")["stats"]["client"]["node_id"]
+    for number, (asked, flag, speaker) in enumerate(
+        (
+            (node, f"-server-id={second.name}.global", second),
+            (first, f"-server-id={second.name}", second),
+            (first, "-server-id=leader", leader),
+            (first, f"-node-id={node_id[:6]}", node),
+        )
+    ):
+        before = speaker.log.count("follows the log")
+        monitor = follow(asked, f"monitor{number}", "monitor", "-log-level=debug", flag)
+        monitor.wait_until(lambda: "follows the log" in monitor.log)
+        assert speaker.log.count("follows the log") == before + 1
+        monitor.kill()
+    assert "unknown server" in node.cli("monitor", "-server-id=s9", check=False).stderr
+
+    put_variable(node, "one")
+    snapshot = first.directory / "state.snap"
+    first.cli("operator", "snapshot", "save", snapshot)
+    leader.kill()
+    cluster.leader([first, second])
+    wait_for(lambda: put_variable(node, "two"))
+    command.wait_until(lambda: "two" in command.log)
+    for stream in streams:
+        stream.wait_for(Key="two")
+        assert "MissedFrom" not in "".join(stream.lines)
+    first.cli("operator", "snapshot", "restore", snapshot)
+    wait_for(lambda: put_variable(node, "three"))
+    for stream in streams:
+        stream.wait_for(Key="three")
+        told = [frame["Events"][0]["Key"] if frame["Events"] else "gap" for frame in stream.frames if frame]
+        assert list(dict.fromkeys(told)) == ["one", "two", "gap", "three"]
+    command.wait_until(lambda: "three" in command.log)
+    assert " one" in command.log and "were missed" in command.log
+
+    # A server that can learn nothing does not pass for a quiet cluster.
+    cluster.etcd.kill()
+    assert all(stream.wait_for_end()["Status"] == 503 for stream in streams)

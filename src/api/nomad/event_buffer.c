@@ -82,7 +82,8 @@ static void on_durable(struct store_observer *observer, const struct batch *batc
     if (events.len == 0)
         return;
     struct event_frame *frame = NEW(struct event_frame);
-    *frame = (struct event_frame){.index = batch->index, .events = events, .weight = sizeof *frame};
+    *frame = (struct event_frame){
+        .index = batch->index, .time = clock_wall(), .events = events, .weight = sizeof *frame};
     vec_each (event, &events)
         frame->weight += event_weight(event);
     list_append(&buffer->frames, &frame->link);

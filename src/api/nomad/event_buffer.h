@@ -18,6 +18,7 @@ enum {
 struct event_frame {
     struct link link;
     uint64_t index;
+    nanos time; /* When this server learnt of it. */
     struct change_events events;
     size_t weight;
 };

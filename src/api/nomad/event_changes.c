@@ -4,6 +4,7 @@
 
 #include "state/acl_tables.h"
 #include "state/catalog_tables.h"
+#include "state/journals.h"
 #include "state/namespace_tables.h"
 #include "state/workload_tables.h"
 
@@ -161,6 +162,40 @@ static void add_key(struct change_events *out, const struct change *change)
     add(out, &kv_topic, change->after ? "KVUpserted" : "KVDeleted", bare, NULL);
 }
 
+/* The other reasons are details that `why` gives. */
+static const struct {
+    const struct event_topic *topic;
+    const char *type;
+} reason_events[] = {
+    [REASON_CHECK_RESULT] = {&check_topic, "CheckStatusChanged"},
+    [REASON_CHECK_UNKNOWN] = {&check_topic, "CheckUnknown"},
+    [REASON_CHECK_RESTART] = {&check_topic, "CheckRestart"},
+    [REASON_REGISTERED] = {&registration_topic, "RegistrationWritten"},
+    [REASON_UPDATED] = {&registration_topic, "RegistrationUpdated"},
+    [REASON_WITHDRAWN] = {&registration_topic, "RegistrationWithdrawn"},
+    [REASON_REPAIRED] = {&registration_topic, "RegistrationRepaired"},
+    [REASON_REFUSED] = {&registration_topic, "RegistrationRefused"},
+    [REASON_INVALID] = {&registration_topic, "RegistrationInvalid"},
+    [REASON_BREAKER] = {&registration_topic, "RegistrationHeld"},
+    [REASON_OUTAGE] = {&registration_topic, "RegistryUnavailable"},
+    [REASON_RECOVERED] = {&registration_topic, "RegistryRecovered"},
+};
+
+static void add_reasons(struct change_events *out, const struct change *change)
+{
+    const struct journal *journal = change->after;
+    if (!journal)
+        return;
+    uint64_t told = journal_last_sequence(change->before);
+    vec_each (reason, &journal->reasons) {
+        size_t kind = reason->kind;
+        if (reason->sequence <= told || kind >= ARRAY_LEN(reason_events) || !reason_events[kind].topic)
+            continue;
+        add(out, reason_events[kind].topic, reason_events[kind].type, journal, NULL);
+        out->items[out->len - 1].reason = reason;
+    }
+}
+
 void events_of_batch(const struct batch *batch, const struct state *state, struct change_events *out)
 {
     const char *cause = allocations_operation(batch);
@@ -174,6 +209,8 @@ void events_of_batch(const struct batch *batch, const struct state *state, struc
             add_entry(out, state, change);
         else if (change->table == &catalog_nodes_table)
             add_entries_of_node(out, state, change);
+        else if (change->table == &journals_table)
+            add_reasons(out, change);
         else if (change->table == &kv_table)
             add_key(out, change);
     }

@@ -21,13 +21,18 @@ struct subscription {
     struct http_request *request;
     const struct nomad_api *api;
     struct event_choice choice;
-    bool with_payloads;
+    bool with_payloads, with_progress;
     struct event_reader reader;
     uint64_t next_index; /* All before it has been sent, or reported as missed. */
     size_t position;     /* In the reader's frame, which may take many turns to send. */
     bool is_in_line;
     struct timer heartbeat;
 };
+
+static uint64_t latest_index(const struct nomad_api *api)
+{
+    return state_index(store_durable(server_store(api->server)));
+}
 
 static void subscription_free(void *context)
 {
@@ -76,7 +81,8 @@ static void add_next(struct subscription *self, struct buf *out)
     const struct event_frame *frame = self->reader.frame;
     if (self->position == frame->events.len) {
         if (self->is_in_line)
-            buf_printf(out, "],\"Index\":%" PRIu64 "}\n", frame->index);
+            buf_printf(out, "],\"Index\":%" PRIu64 ",\"Time\":\"%s\"}\n", frame->index,
+                       time_text(frame->time).text);
         self->is_in_line = false;
         self->position = 0;
         self->next_index = frame->index + 1;
@@ -134,6 +140,17 @@ static bool is_out_of_touch(const struct roster *roster)
            clock_monotonic() - roster->leaderless_since > LEADERLESS_MAX;
 }
 
+/* With progress, a reader whose topics are quiet can resume without being told that it missed something. */
+static void send_heartbeat(struct subscription *self)
+{
+    AUTO(buf_clear) struct buf out = {0};
+    if (self->with_progress && !self->reader.frame && !self->reader.missed_through)
+        buf_printf(&out, "{\"Events\":[],\"Index\":%" PRIu64 "}\n", latest_index(self->api));
+    else
+        buf_add_text(&out, "{}\n");
+    http_stream_write(self->request, out.data, out.len);
+}
+
 static void beat(struct timer *timer)
 {
     struct subscription *self = CONTAINER_OF(timer, struct subscription, heartbeat);
@@ -144,7 +161,7 @@ static void beat(struct timer *timer)
         return;
     }
     if (!self->is_in_line && http_stream_has_room(self->request))
-        http_stream_write(self->request, "{}\n", 3);
+        send_heartbeat(self);
     timer_set_after(timer, HEARTBEAT, beat);
 }
 
@@ -165,10 +182,11 @@ static void serve_stream(struct http_request *request, void *context)
         http_reply_error(request, &err);
         return;
     }
-    uint64_t latest = state_index(store_durable(server_store(api->server)));
+    uint64_t latest = latest_index(api);
     struct subscription *self = NEW(struct subscription);
     *self = (struct subscription){request, api, choice, with_payloads, .next_index = MIN(index, latest + 1)};
     choice = (struct event_choice){0};
+    self->with_progress = http_query_flag(request, "progress");
     event_reader_open(api->events, &self->reader, index, on_woken);
 
     set_index_headers(request, latest);

@@ -4,6 +4,7 @@
 #include "api/nomad/allocation_view.h"
 #include "api/nomad/stubs.h"
 #include "catalog/catalog.h"
+#include "model/journal.h"
 #include "state/acl_tables.h"
 #include "state/namespace_tables.h"
 
@@ -50,6 +51,21 @@ static struct event_keys service_keys(const struct change_event *event)
     const struct catalog_entry *it = event->record;
     return (struct event_keys){it->service.id, text_or(it->namespace, "default"),
                                FILTERS(it->job_id, it->service.name, it->allocation_id)};
+}
+
+static struct event_keys registration_keys(const struct change_event *event)
+{
+    const struct journal *it = event->record;
+    return (struct event_keys){it->service_id, it->namespace,
+                               FILTERS(it->job_id, it->service, it->allocation_id)};
+}
+
+static struct event_keys check_keys(const struct change_event *event)
+{
+    struct event_keys keys = registration_keys(event);
+    keys.filters[keys.filter_count++] = keys.key;
+    keys.key = event->reason->check_id;
+    return keys;
 }
 
 static struct event_keys token_keys(const struct change_event *event)
@@ -118,6 +134,25 @@ static void show_service(struct json_writer *json, const struct change_event *ev
     write_service_instance(json, event->record, event->related);
 }
 
+static void show_reason(struct json_writer *json, const struct change_event *event)
+{
+    const struct journal *journal = event->record;
+    json_begin_object(json);
+    json_string(json_key(json, "Namespace"), journal->namespace);
+    json_string(json_key(json, "JobID"), journal->job_id);
+    json_string(json_key(json, "AllocID"), journal->allocation_id);
+    json_string(json_key(json, "ServiceID"), journal->service_id);
+    json_string(json_key(json, "ServiceName"), journal->service);
+    json_write(json_key(json, "Registry"), &type_registry_place, &journal->registry);
+    if (event->topic == &check_topic)
+        json_write_only(json, &type_reason, event->reason, "Time", "Check", "CheckID", "Status", "Text");
+    else
+        json_write_only(json, &type_reason, event->reason, "Time", "Entry", "Changes", "Text");
+    json_end_object(json);
+}
+
+const struct event_topic check_topic = {"Check", AUDIENCE_JOBS, check_keys, show_reason};
+const struct event_topic registration_topic = {"Registration", AUDIENCE_JOBS, registration_keys, show_reason};
 const struct event_topic job_topic = {"Job", AUDIENCE_JOBS, job_keys, show_job};
 const struct event_topic allocation_topic = {"Allocation", AUDIENCE_JOBS, allocation_keys, show_allocation};
 const struct event_topic deployment_topic = {"Deployment", AUDIENCE_JOBS, deployment_keys, show_record};
@@ -133,9 +168,9 @@ const struct event_topic variable_topic = {"Variable", AUDIENCE_VARIABLES, varia
 const struct event_topic kv_topic = {"KV", AUDIENCE_KV, kv_keys, show_without_values};
 
 static const struct event_topic *const topics[] = {
-    &job_topic,        &allocation_topic, &deployment_topic, &evaluation_topic,
-    &node_topic,       &node_pool_topic,  &service_topic,    &acl_token_topic,
-    &acl_policy_topic, &acl_role_topic,   &variable_topic,   &kv_topic,
+    &job_topic,       &allocation_topic, &deployment_topic, &evaluation_topic,   &node_topic,
+    &node_pool_topic, &service_topic,    &acl_token_topic,  &acl_policy_topic,   &acl_role_topic,
+    &variable_topic,  &kv_topic,         &check_topic,      &registration_topic,
 };
 
 const struct event_topic *event_topic_at(size_t at)

@@ -13,8 +13,9 @@ enum {
 struct change_event {
     const struct event_topic *topic;
     const char *type;
-    const void *record;  /* As it became, or as it was before its deletion. */
-    const void *related; /* Whatever else its topic needs in order to show it, or NULL. */
+    const void *record;          /* As it became, or as it was before its deletion. */
+    const void *related;         /* Whatever else its topic needs in order to show it, or NULL. */
+    const struct reason *reason; /* If the record is a journal: which of its reasons. */
 };
 
 struct change_events {
@@ -69,4 +70,4 @@ bool event_is_shown_to(const struct event_topic *topic, const struct event_keys 
 /* For event_changes.c. */
 extern const struct event_topic job_topic, allocation_topic, deployment_topic, evaluation_topic, node_topic,
     node_pool_topic, service_topic, acl_token_topic, acl_policy_topic, acl_role_topic, variable_topic,
-    kv_topic;
+    kv_topic, check_topic, registration_topic;

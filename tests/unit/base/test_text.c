@@ -144,6 +144,23 @@ TEST(printable_text_cannot_drive_a_terminal)
     assert_string_equal(out.data, "é\\x1b[2J\\n\\xff\\x9b");
 }
 
+TEST(printable_text_keeps_its_order_and_its_script)
+{
+    /* An override, an isolate, and a joiner that Persian needs. */
+    const char *text = "\xe2\x80\xae"
+                       "a\r\n\t\xe2\x81\xa6"
+                       "\xd9\x85\xe2\x80\x8c\r"; // NOLINT(misc-misleading-bidirectional)
+    AUTO(buf_clear) struct buf out = {0};
+    buf_add_printable(&out, text);
+    assert_string_equal(out.data, "\\u202ea\\x0d\\n\\t\\u2066\xd9\x85\xe2\x80\x8c\\x0d");
+    buf_clear(&out);
+    buf_add_printable_lines(&out, text);
+    assert_string_equal(out.data, "\\u202ea\n\t\\u2066\xd9\x85\xe2\x80\x8c\\x0d");
+    buf_clear(&out);
+    buf_add_printable_json(&out, "[\n\"\xc2\x9b\x7f\\n\"]");
+    assert_string_equal(out.data, "[\n\"\\u009b\\u007f\\n\"]");
+}
+
 TEST(hosts_and_ports_join_and_split_in_both_families)
 {
     static const char *const hosts[] = {"127.0.0.1", "fd00::1", "example.test"};
