@@ -57,7 +57,7 @@ libraries = libc + [
 fetch_libraries = libraries + [dependency('libcurl'), dependency('libarchive')]
 helper_libraries = {'keeper': libc, 'fetch': fetch_libraries, 'proxy': libraries}
 
-sources = {'core': [], 'keeper': [], 'fetch': [], 'proxy': [], 'unit': [], 'fuzz': []}
+sources = {'core': [], 'keeper': [], 'fetch': [], 'proxy': [], 'unit': [], 'fuzz': [], 'ui': []}
 foreach path : run_command('scripts/list-sources', check: true).stdout().split()
   folder = path.split('/')[1]
   part = ''
@@ -67,11 +67,18 @@ foreach path : run_command('scripts/list-sources', check: true).stdout().split()
     part = 'unit'
   elif path.startswith('tests/fuzz/fuzz_')
     part = 'fuzz'
+  elif path.startswith('ui/')
+    part = 'ui'
   endif
   if part != ''
     sources += {part: sources[part] + [path]}
   endif
 endforeach
+
+sources += {'core': sources['core'] + [
+  custom_target('ui_files.c', output: 'ui_files.c', input: sources['ui'],
+    command: [find_program('python3'), files('scripts/embed_ui.py'), '@OUTPUT@', root / 'ui', '@INPUT@']),
+]}
 
 # A program takes from an archive only the objects that it calls, so the keeper stays libc-only.
 archives = {}

@@ -13,7 +13,9 @@ from pathlib import Path
 import layers
 
 ROOT = Path(__file__).resolve().parents[1]
-TIDY_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-lint"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TIDY_CACHE = CACHE / "muster-lint"
+WEB_TOOLS = CACHE / "muster-web-tools" / "node_modules"
 INCLUDE_FOLDERS = [Path("src"), Path("tests")]
 C_FLAGS = [
     *("-std=gnu11", "-D_GNU_SOURCE", '-DMUSTER_VERSION="0"', "-fno-caret-diagnostics"),
@@ -27,6 +29,7 @@ class Sources:
     c: list[Path]
     python: list[Path]
     shell: list[Path]
+    web: list[Path]
 
     @classmethod
     def find(cls, places: Sequence[str] = ()) -> "Sources":
@@ -35,6 +38,7 @@ class Sources:
             c=[path for path in everything if path.suffix in (".c", ".h")],
             python=[path for path in everything if path.suffix == ".py"],
             shell=[path for path in everything if _is_shell(path)],
+            web=[path for path in everything if path.parts[0] == "ui" and path.suffix != ".svg"],
         )
 
 
@@ -63,6 +67,11 @@ def complaints(command: Sequence[str], files: Sequence[Path], after: Sequence[st
     except FileNotFoundError:
         return f"{command[0]} is not installed: see `make deps`\n"
     return "" if result.returncode == 0 else result.stdout + result.stderr or f"{command[0]} failed\n"
+
+
+def _web_tool(name: str, *options: str) -> list[str]:
+    os.environ["NODE_PATH"] = str(WEB_TOOLS)  # Where eslint.config.cjs finds its rules.
+    return [str(WEB_TOOLS / ".bin" / name), *options]
 
 
 @functools.cache
@@ -103,12 +112,19 @@ def check(sources: Sources) -> dict[str, str]:
     python = [sys.executable, "-m"]
     typed = [path for path in sources.python if not path.name.startswith(("test_", "conftest"))]
     typed = [path for path in typed if path.parts[0] != "tests" or "harness" in path.parts]
+    scripts = [path for path in sources.web if path.suffix == ".js"]
     tools = {
         "mypy": ([*python, "mypy"], typed),
         "clang-format": (["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"], sources.c),
         "black": ([*python, "black", "--check", "--diff", "--quiet"], sources.python),
         "flake8": ([*python, "flake8", "--jobs=1"], sources.python),
         "shellcheck": (["shellcheck"], sources.shell),
+        "prettier": (_web_tool("prettier", "--check"), sources.web),
+        "eslint": (_web_tool("eslint", "--max-warnings=0"), scripts),
+        "tsc": (
+            _web_tool("tsc", "--checkJs", "--project"),
+            [Path("ui/jsconfig.json")] if sources.web else [],
+        ),
     }
     product = [path for path in sources.c if path.parts[0] == "src"]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -128,6 +144,7 @@ def reformat(sources: Sources) -> dict[str, str]:
     return {
         "clang-format": complaints(["clang-format", "-i"], sources.c),
         "black": complaints([sys.executable, "-m", "black", "--quiet"], sources.python),
+        "prettier": complaints(_web_tool("prettier", "--write"), sources.web),
     }
 
 

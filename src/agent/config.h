@@ -3,6 +3,7 @@
 
 #include "agent/log_file.h"
 #include "agent/tls_part.h"
+#include "api/ui/ui.h"
 #include "base/address.h"
 #include "base/diagnostics.h"
 #include "catalog/config.h"
@@ -66,6 +67,7 @@ struct agent_config {
     struct strmap http_api_response_headers;
     struct limits_config limits;
     struct telemetry_config telemetry;
+    struct ui_config ui;
     struct acl_config acl;
     struct tls_config tls;
     struct vault_config vault;

@@ -88,6 +88,7 @@ static const struct field agent_fields[] = {
     {"HTTPAPIResponseHeaders", "http_api_response_headers", &type_strmap, AT(http_api_response_headers)},
     {"Limits", "limits", &type_limits_config, AT(limits), .flags = FIELD_BLOCK},
     {"Telemetry", "telemetry", &type_telemetry_config, AT(telemetry), .flags = FIELD_BLOCK},
+    {"UI", "ui", &type_ui_config, AT(ui), .flags = FIELD_BLOCK},
     {"ACL", "acl", &type_acl_config, AT(acl), .flags = FIELD_BLOCK},
     {"TLSConfig", "tls", &type_tls_config, AT(tls), .flags = FIELD_BLOCK},
     {"Server", "server", &type_server_role_config, AT(server), .flags = FIELD_BLOCK},

@@ -4,17 +4,11 @@
 #include "agent/telemetry_part.h"
 
 static const char *const agent_ignored[] = {
-    "autopilot",
-    "enable_debug",
-    "enable_syslog",
-    "leave_on_interrupt",
-    "leave_on_terminate",
-    "log_include_location",
-    "plugin_dir",
-    "reporting",
-    "syslog_facility",
-    "ui",
-    NULL,
+    "autopilot",          "enable_debug",
+    "enable_syslog",      "leave_on_interrupt",
+    "leave_on_terminate", "log_include_location",
+    "plugin_dir",         "reporting",
+    "syslog_facility",    NULL,
 };
 
 static const char *const server_ignored[] = {
@@ -111,6 +105,12 @@ static bool docker_unknown(struct hcl_decoder *decoder, const char *name, struct
                            UNUSED void *object)
 {
     return warn_if_listed(decoder, (const char *const[]){"nvidia_runtime", NULL}, name, where);
+}
+
+static bool ui_unknown(struct hcl_decoder *decoder, const char *name, struct span where, UNUSED void *object)
+{
+    return warn_if_listed(decoder, (const char *const[]){"content_security_policy", "vault", NULL}, name,
+                          where);
 }
 
 static bool acl_unknown(struct hcl_decoder *decoder, const char *name, struct span where, UNUSED void *object)
@@ -216,6 +216,7 @@ const struct hcl_rules config_rules[] = {
     {&type_template_config, .unknown = client_unknown},
     {&type_docker_plugin, .unknown = docker_unknown},
     {&type_raw_exec_plugin, .finish = finish_raw_exec},
+    {&type_ui_config, .unknown = ui_unknown},
     {&type_acl_config, .unknown = acl_unknown},
     {&type_limits_config, .unknown = limits_unknown},
     {&type_telemetry_config, .unknown = telemetry_unknown, .finish = telemetry_config_check},

@@ -193,10 +193,12 @@ static void mount_api(struct agent_parts *parts)
         .roster = &parts->roster,
         .config_type = &type_agent_config,
         .config = config,
+        .ui = &config->ui,
     };
     if (parts->server && config->server.enable_event_broker)
         parts->api.events = event_buffer_new(parts->store, config->server.event_buffer_size);
     nomad_api_mount(parts->http, &parts->api);
+    ui_mount(parts->http, &parts->api);
     if (parts->rpc)
         nomad_api_mount(parts->rpc, &parts->api);
 }
@@ -270,6 +272,7 @@ void agent_parts_close(struct agent_parts *parts)
     tunnel_stop(parts->tunnel);
     snapshot_upload_drop(&parts->api);
     event_buffer_free(parts->api.events);
+    one_time_tokens_clear(&parts->api.one_time_tokens);
     node_runtime_free(parts->node);
     telemetry_part_stop(parts->telemetry);
     registration_list_clear(&parts->own_services);

@@ -14,7 +14,7 @@ static const struct {
     {"evals", "evaluation", show_evaluation},
 };
 
-static int search(struct client *client, const char *prefix, struct value *answer)
+int search_everything(struct client *client, const char *prefix, struct value *answer)
 {
     AUTO(strmap_clear) struct strmap request = {0};
     strmap_set(&request, "Prefix", prefix);
@@ -28,7 +28,7 @@ static int status_of_anything(struct client *client)
     if (!prefix)
         return list_jobs(client);
     AUTO(value_clear) struct value answer = {0};
-    if (search(client, prefix, &answer) < 0)
+    if (search_everything(client, prefix, &answer) < 0)
         return -1;
 
     AUTO(buf_clear) struct buf list = {0};

@@ -5,6 +5,9 @@
 
 extern const struct flag job_status_flags[];
 
+/* The answer of /v1/search, for every kind. */
+int search_everything(struct client *client, const char *prefix, struct value *answer);
+
 int list_jobs(struct client *client);
 int show_job(struct client *client, const char *prefix);
 int show_allocation(struct client *client, const char *prefix);

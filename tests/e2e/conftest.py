@@ -65,6 +65,13 @@ def docker():
     return Docker()
 
 
+@pytest.fixture
+def browser():
+    from harness.browser import Browser  # Only its tests need selenium.
+
+    return Browser()
+
+
 @pytest.fixture(autouse=True)
 def clean_ending(request):
     """Fails a test in which an agent crashed, or any program left a sanitizer's report."""

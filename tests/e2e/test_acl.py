@@ -29,16 +29,17 @@ NOMAD, CONSUL, RPC = "http://127.0.0.1:4646", "http://127.0.0.1:8500", "http://1
 # These lists are the specification. A route that is in none of them must refuse all three kinds of caller.
 OPEN = {
     NOMAD: r"GET /v1/(agent/health|regions|status/(leader|peers)|metrics)|\w+ /v1/acl/bootstrap|GET /(ui.*)?"
-    r"|GET /\.well-known/jwks\.json",
+    r"|GET /\.well-known/jwks\.json|\w+ /v1/acl/token/onetime/exchange",
     CONSUL: r"GET /v1/(catalog/datacenters|(agent/)?connect/ca/roots|status/(leader|peers))|\w+ /v1/\*rest",
 }
 # Any namespace's token may ask, and is shown only what is its own.
 SELF_FILTERING = {
-    NOMAD: r"GET /v1/(namespaces|acl/(policies|roles|token/self)|connect/intentions.*)",
+    NOMAD: r"GET /v1/(namespaces|acl/(policies|roles|token/self)|connect/intentions.*)"
+    r"|\w+ /v1/acl/token/onetime",
     CONSUL: r"GET /v1/(catalog|health|agent(?!/connect/ca/leaf)|connect)/.*|POST /v1/agent/connect/authorize",
 }
 OPEN[RPC], SELF_FILTERING[RPC] = OPEN[NOMAD], SELF_FILTERING[NOMAD]
-MANAGEMENT = r"\w+ /v1/(acl|system|operator/(snapshot|raft))/?.*|(PUT|POST|DELETE) /v1/namespace.*"
+MANAGEMENT = r"\w+ /v1/(acl(?!/token/onetime)|system|operator/(snapshot|raft))/?.*|(PUT|POST|DELETE) /v1/namespace.*"
 CLUSTER_RULES = "".join(
     block(name, policy="write") for name in ("node", "agent", "operator", 'node_pool "*"')
 )

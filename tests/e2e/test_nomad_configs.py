@@ -124,6 +124,9 @@ HONOURED = {
         "prefix_filter datadog_tags": ["+x"],
         "statsite_address statsd_address datadog_address": "127.0.0.1:8125",
     },
+    "ui": {"enabled": True},
+    "ui/consul": {"ui_url": "x"},
+    "ui/label": {"text background_color text_color": "x"},
 }
 WARNED = {
     "": {
@@ -188,13 +191,10 @@ WARNED = {
         "circonus_broker_id circonus_broker_select_tag": "x",
         "circonus_check_force_metric_activation": True,
     },
-    "ui": {"enabled": True},
     "ui/content_security_policy": {
         "connect_src default_src form_action frame_ancestors img_src script_src style_src": ["*"]
     },
-    "ui/consul": {"ui_url": "x"},
     "ui/vault": {"ui_url": "x"},
-    "ui/label": {"text background_color text_color": "x"},
     'plugin "docker"': {"args": ["x"]},
     'plugin "docker"/config': {"nvidia_runtime": "x"},
     'plugin "raw_exec"/config': {"no_cgroups": False},

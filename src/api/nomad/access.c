@@ -72,6 +72,7 @@ static const struct {
     {METHOD_WRITE, "/v1/job/*id/revert", SUBJECT_OLDER_JOB},
     {METHOD_GET, "/v1/jobs", SUBJECT_LISTED},
     {METHOD_GET, "/v1/allocations", SUBJECT_LISTED},
+    {METHOD_GET, "/v1/allocations/page", SUBJECT_LISTED},
     {METHOD_GET, "/v1/deployments", SUBJECT_LISTED},
     {METHOD_GET, "/v1/evaluations", SUBJECT_LISTED},
     {METHOD_GET, "/v1/scaling/policies", SUBJECT_LISTED},

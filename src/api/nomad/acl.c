@@ -3,7 +3,7 @@
 
 #include "base/entropy.h"
 
-static bool require_acls(struct http_request *request, const struct nomad_api *api)
+bool require_acls(struct http_request *request, const struct nomad_api *api)
 {
     if (!api->guard)
         http_reply_text(request, 400, "ACL support disabled");

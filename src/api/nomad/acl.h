@@ -6,6 +6,11 @@
 #include "api/nomad/writing.h"
 #include "state/acl_tables.h"
 
+/* False when it has replied that ACLs are off. */
+bool require_acls(struct http_request *request, const struct nomad_api *api);
+int write_token_with_secret(struct json_writer *json, const struct state *state,
+                            const struct keyring *keyring, const struct acl_token *stored, struct error *err);
+
 void serve_acl_read(struct http_request *request, void *context);
 void serve_acl_write(struct http_request *request, void *context);
 

@@ -69,16 +69,22 @@ static int list_tokens(struct reading *reading, struct error *err)
     return reading_list(reading, &kind, err);
 }
 
+int write_token_with_secret(struct json_writer *json, const struct state *state,
+                            const struct keyring *keyring, const struct acl_token *stored, struct error *err)
+{
+    AUTO(unref_record) struct acl_token *token = with_current_roles(state, stored);
+    if (reveal_secret(keyring, token, err) < 0)
+        return -1;
+    json_write(json, &type_acl_token, token);
+    return 0;
+}
+
 static int write_token(struct reading *reading, const char *accessor_id, struct error *err)
 {
     const struct acl_token *stored = reading_get(reading, &acl_tokens_table, KEY(accessor_id));
     if (acl_check_found(reading, &acl_tokens_table, stored, "token", err) < 0)
         return -1;
-    AUTO(unref_record) struct acl_token *token = with_current_roles(reading->state, stored);
-    if (reveal_secret(reading->api->keyring, token, err) < 0)
-        return -1;
-    json_write(reading->json, &type_acl_token, token);
-    return 0;
+    return write_token_with_secret(reading->json, reading->state, reading->api->keyring, stored, err);
 }
 
 static int read_token(struct reading *reading, struct error *err)

@@ -1,6 +1,7 @@
 /* Nomad's HTTP API. Each feature keeps a table of routes in its own file, and names it in routes.def. */
 #pragma once
 
+#include "api/nomad/one_time_tokens.h"
 #include "net/router.h"
 
 /* What a caller must be allowed, in the words of Nomad's ACL policies. access.c enforces it. */
@@ -56,6 +57,8 @@ struct nomad_api {
     const char *rpc_address;     /* As advertised: "host:port". */
     const struct roster *roster; /* A server's. */
     struct snapshot_upload *upload;
+    struct one_time_tokens one_time_tokens;
+    const struct ui_config *ui;
     const struct type *config_type;
     const void *config;
 };

@@ -2,6 +2,9 @@
 #include "api/nomad/client_request.h"
 #include "model/node.h"
 #include "node/host_usage.h"
+#include "node/runtime.h"
+
+#define FOLLOW_INTERVAL SECOND
 
 static int measure_host(const struct slow_answer *question, void *answer, struct error *err UNUSED)
 {
@@ -30,6 +33,9 @@ struct survey {
     double mhz_per_core;
     VEC(struct reading_of_task) tasks;
     size_t awaited;
+    /* With ?follow=true, it is taken again and again, and each answer is a line of a stream. */
+    const struct node_runtime *followed;
+    struct timer again;
 };
 
 static void write_names(struct json_writer *json, const char *const *names)
@@ -104,8 +110,15 @@ static void reply_with_survey(const struct survey *survey)
     json_end_object(&json);
     write_usage(&json, &sum, survey->mhz_per_core);
     json_end_object(&json);
-    http_reply_json_buf(survey->request, 200, &out);
+    if (!survey->followed) {
+        http_reply_json_buf(survey->request, 200, &out);
+    } else if (http_stream_has_room(survey->request)) {
+        buf_add_char(&out, '\n');
+        http_stream_write(survey->request, out.data, out.len);
+    }
 }
+
+static void take_again(struct timer *timer);
 
 static void count_down(struct survey *survey)
 {
@@ -116,7 +129,10 @@ static void count_down(struct survey *survey)
     vec_each (task, &survey->tasks)
         free(task->name);
     vec_clear(&survey->tasks);
-    free(survey);
+    if (survey->request && survey->followed)
+        timer_set_after(&survey->again, FOLLOW_INTERVAL, take_again);
+    else
+        free(survey);
 }
 
 static void on_measured(void *context, const struct run_usage *usage)
@@ -130,19 +146,17 @@ static void on_measured(void *context, const struct run_usage *usage)
 
 static void on_cancelled(void *context)
 {
-    ((struct survey *)context)->request = NULL;
+    struct survey *survey = context;
+    survey->request = NULL;
+    timer_stop(&survey->again);
+    if (survey->awaited == 0)
+        free(survey);
 }
 
-static void read_allocation_usage(struct http_request *request, void *api)
+static void take_survey(struct survey *survey, const struct allocation_runner *runner)
 {
-    const struct allocation_runner *runner = client_allocation(request, api);
-    const char *only = http_query(request, "task");
-    if (!runner || (!text_is_empty(only) && !client_task(request, runner, only)))
-        return;
-
-    struct survey *survey = NEW(struct survey);
-    *survey = (struct survey){request, node_mhz_per_core(runner->node->self), .awaited = 1};
-    http_hold(request, on_cancelled, survey);
+    const char *only = http_query(survey->request, "task");
+    survey->awaited = 1;
     vec_each (task, &runner->tasks)
         vec_push(&survey->tasks, (struct reading_of_task){survey, text_dup(task_runner_machine(task)->name)});
     vec_each (task, &runner->tasks) {
@@ -153,6 +167,37 @@ static void read_allocation_usage(struct http_request *request, void *api)
         driver_usage(task->run, on_measured, reading);
     }
     count_down(survey);
+}
+
+static void take_again(struct timer *timer)
+{
+    struct survey *survey = CONTAINER_OF(timer, struct survey, again);
+    const struct allocation_runner *runner =
+        node_runtime_find(survey->followed, http_param(survey->request, "id"), NULL);
+    if (runner && !allocation_runner_has_ended(runner)) {
+        take_survey(survey, runner);
+        return;
+    }
+    http_stream_end(survey->request);
+    free(survey);
+}
+
+static void read_allocation_usage(struct http_request *request, void *api)
+{
+    const struct allocation_runner *runner = client_allocation(request, api);
+    const char *only = http_query(request, "task");
+    if (!runner || (!text_is_empty(only) && !client_task(request, runner, only)))
+        return;
+
+    struct survey *survey = NEW(struct survey);
+    *survey = (struct survey){request, node_mhz_per_core(runner->node->self)};
+    if (http_query_flag(request, "follow")) {
+        survey->followed = client_node(request, api);
+        http_stream_start(request, 200, "application/json", NULL, on_cancelled, survey);
+    } else {
+        http_hold(request, on_cancelled, survey);
+    }
+    take_survey(survey, runner);
 }
 
 const struct route client_usage_routes[] = {

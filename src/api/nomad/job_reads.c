@@ -102,9 +102,35 @@ static int read_versions(struct reading *reading, struct error *err)
     return 0;
 }
 
+static int write_submission(struct reading *reading, const struct job_submission *submission)
+{
+    json_begin_object(reading->json);
+    json_write_except(reading->json, &type_job_submission, submission, "CreateIndex", "ModifyIndex");
+    json_end_object(reading->json);
+    return 0;
+}
+
+/* That of the newest version which has one, since scaling and stopping make versions without. Or null. */
+static int read_latest_submission(struct reading *reading, struct error *err)
+{
+    const struct listing *listing = reading_get_job(reading, err);
+    if (!listing)
+        return -1;
+    struct job_history history = state_job_history(reading->state, listing);
+    for (size_t i = 0; i < history.len; i++) {
+        const struct job_submission *submission = state_submission(reading->state, history.items[i]);
+        if (submission)
+            return write_submission(reading, submission);
+    }
+    json_null(reading->json);
+    return 0;
+}
+
 static int read_submission(struct reading *reading, struct error *err)
 {
     uint64_t number = 0;
+    if (text_equal(http_query(reading->request, "version"), "latest"))
+        return read_latest_submission(reading, err);
     if (text_is_empty(http_query(reading->request, "version")))
         return error_of_kind(err, ERROR_INVALID, "say which version: ?version=0");
     if (http_query_as(reading->request, "version", &type_uint, &number, err) < 0)
@@ -114,10 +140,7 @@ static int read_submission(struct reading *reading, struct error *err)
     const struct job_submission *submission = version ? state_submission(reading->state, version) : NULL;
     if (!submission)
         return error_of_kind(err, ERROR_NOT_FOUND, "job source not found");
-    json_begin_object(reading->json);
-    json_write_except(reading->json, &type_job_submission, submission, "CreateIndex", "ModifyIndex");
-    json_end_object(reading->json);
-    return 0;
+    return write_submission(reading, submission);
 }
 
 static int read_summary(struct reading *reading, struct error *err)

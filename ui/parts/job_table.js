@@ -1,0 +1,30 @@
+/* A list of jobs: all of them, or the launches of one. */
+import { to } from "../core/addresses.js";
+import { h } from "../core/dom.js";
+import { when } from "./layout.js";
+import { badge, jobCounts, jobState, tally } from "./status.js";
+import { namespaceColumn, pagedTable } from "./table.js";
+
+/** @param {Api.JobStub} job */
+function kindOf(job) {
+  return (job.Periodic ? "periodic " : job.ParameterizedJob ? "parameterized " : "") + job.Type;
+}
+
+/** @param {import("../core/visit.js").Visit} visit @param {Api.JobStub[]} jobs */
+export function jobTable(visit, jobs) {
+  const state = (/** @type {Api.JobStub} */ job) => jobState(job, job.JobSummary);
+  return pagedTable(
+    visit,
+    jobs,
+    (job) => `${job.Namespace}/${job.ID}`,
+    (job) => [job.ID, job.Name, kindOf(job), state(job)],
+    [
+      ["Job", (job) => h("a.name", { href: to.job(job.ID, job.Namespace) }, job.ID)],
+      namespaceColumn(jobs),
+      ["Status", (job) => badge(state(job)), "tight"],
+      ["Type", kindOf, "wide"],
+      ["Allocations", (job) => tally(jobCounts(job, Object.values(job.JobSummary.Summary ?? {})), "none")],
+      ["Submitted", (job) => when(job.SubmitTime), "wide tight"],
+    ],
+  );
+}
