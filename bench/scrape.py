@@ -88,13 +88,16 @@ def longest_wait_during_a_scrape(muster: Muster) -> float:
     return 1000 * max(waits)
 
 
+def count_running(muster: Muster) -> int:
+    return int(muster.api.get("/v1/job/idle/summary")["Summary"]["idle"]["Running"])
+
+
 def measure(count: int) -> Cost:
     muster = Muster()
     muster.log_level = "INFO"
     muster.start(CONFIG)
     muster.run(JOB.format(count=count))
-    summary = "/v1/job/idle/summary"
-    wait_for(lambda: muster.api.get(summary)["Summary"]["idle"]["Running"] == count, timeout=400, interval=1)
+    wait_for(lambda: count_running(muster) == count, timeout=400, interval=1)
     return Cost(
         min(cpu_of_a_scrape(muster, count) for _ in range(3)),
         min(longest_wait_during_a_scrape(muster) for _ in range(3)),
