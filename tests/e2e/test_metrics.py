@@ -1,7 +1,10 @@
 """Metrics as Prometheus, promtool and statsd collectors see them, and beside those of Nomad."""
 
+import http.client
 import json
+import os
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -485,3 +488,40 @@ def test_statsd_statsite_and_dogstatsd_are_sent_gauges_gains_and_timings(muster,
     rounds = statsd.lines.count(allocated)
     wait_for(lambda: statsd.lines.count(allocated) > rounds + 2)
     assert statsd.total(own_restarts) == 1
+
+
+def test_a_keeper_that_hangs_costs_only_its_tasks_usage(muster, app):
+    muster.start(EVERYTHING)
+    muster.run(job(task("t", app.driver())))
+    muster.wait_for_allocations("job")
+    keeper = int(Path(f"/proc/{app.wait_for('start').pid}/stat").read_text().rpartition(")")[2].split()[1])
+    os.kill(keeper, signal.SIGSTOP)
+    scrape = Scrape(muster)
+    os.kill(keeper, signal.SIGCONT)
+    assert scrape.values("nomad_client_allocs_memory_rss") == []
+    assert scrape.value("nomad_client_allocs_cpu_allocated") == 100
+    assert "some tasks could not be measured within 7s" in muster.log
+    wait_for(lambda: Scrape(muster).value("nomad_client_allocs_memory_rss") > 0)
+
+
+def test_a_server_alone_lists_many_jobs_and_drops_readers_that_stall(muster):
+    # The long name is on every line, so that an answer does not fit in a socket's buffers.
+    long_name = f'name = "{"n" * 2000}"\n' + block("client", enabled=False)
+    muster.start(long_name, block("telemetry", prometheus_metrics=True, use_node_name=True), wait=False)
+    text = job(task("t", shell("true")), kind="batch").replace(" group ", "parameterized {}\n group ", 1)
+    parsed = wait_for(lambda: muster.parse(text))
+    for number in range(510):
+        muster.submit(parsed | {"ID": f"job-{number}", "Name": f"job-{number}"})
+
+    def begin_reading():
+        connection = http.client.HTTPConnection("127.0.0.1", muster.port, timeout=60)
+        connection.request("GET", "/v1/metrics?format=prometheus", headers={"Connection": "close"})
+        return connection.getresponse()
+
+    first, second, *rest = [begin_reading() for _ in range(9)]
+    with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+        first.read()
+    text = second.read().decode()
+    listed = re.findall(r'^nomad_nomad_job_summary_queued\{job="job-(\d+)"', text, re.M)
+    assert sorted(map(int, listed)) == list(range(510))
+    assert re.search(r"^nomad_nomad_job_status_running\S* 510$", text, re.M) and "nomad_client" not in text
