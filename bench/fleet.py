@@ -23,6 +23,7 @@ JOB_SIZE = 60
 SETTLE_SECONDS = 15  # Longer than a deployment's default min_healthy_time.
 STEADY_SECONDS = 20
 FIRST_PORT = 20000
+ROOM = "client {\n  disk_total_mb = 1000000\n  disk_free_mb = 1000000\n}"
 
 JOB = """
 job "{name}" {{
@@ -32,7 +33,7 @@ job "{name}" {{
       port "http" {{}}
     }}
     ephemeral_disk {{
-      size = 2
+      size = 10
     }}
     task "web" {{
       {driver}
@@ -99,7 +100,7 @@ class Trial:
         return host_processes(except_programs=[self.app.path])
 
     def measure(self) -> Figures:
-        self.agent.start()
+        self.agent.start(ROOM)
         empty = memory_megabytes(self.own_processes())
         self.start_all()
         time.sleep(SETTLE_SECONDS)
@@ -175,7 +176,8 @@ class Trial:
 
         time.sleep(3)
         after = self.catalog.succeed("GET", everything)
-        assert (after.index, after.body) == (before.index, before.body), "the catalog changed"
+        changed = [(old, new) for old, new in zip(before.json(), after.json(), strict=True) if old != new]
+        assert not changed and after.index == before.index, f"the catalog changed: {changed[:1]}"
         self.lateness(time.monotonic() - 2, time.monotonic())
 
 

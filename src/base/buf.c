@@ -3,10 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+/* What malloc gives at least. */
+#define SMALLEST_BLOCK ((size_t)24)
+
 char *buf_reserve(struct buf *buf, size_t more)
 {
     if (!buf->data || buf->capacity - buf->len <= more) {
-        buf->capacity = MAX(buf->len + more + 1, buf->capacity * 2);
+        buf->capacity = MAX(buf->len + more + 1, buf->data ? buf->capacity * 2 : SMALLEST_BLOCK);
         buf->data = mem_resize(buf->data, buf->capacity, 1);
         buf->data[buf->len] = '\0';
     }

@@ -345,9 +345,12 @@ static void add_declared(const struct allocation_view *view, const struct task_v
 static void add_entries(const struct allocation_view *view, const struct task_view *task,
                         const struct services *services, struct wanted_entries *out)
 {
-    if (services->len == 0)
-        return;
-    AUTO(task_env_clear) struct task_env env = view->environment(view->context, task ? task->task : NULL);
+    bool needs_env = false;
+    vec_each (declared, services)
+        needs_env |= task_env_is_needed(&type_service, declared);
+    AUTO(task_env_clear) struct task_env env = {0};
+    if (needs_env)
+        env = view->environment(view->context, task ? task->task : NULL);
     vec_each (declared, services)
         if (task || group_service_is_due(view, declared))
             add_declared(view, task, &env, declared, out);

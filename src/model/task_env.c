@@ -222,6 +222,18 @@ void task_env_expand_fields(const struct task_env *env, const struct type *type,
     type_visit_strings(type, value, FIELD_INTERPOLATED, expand_in_place, (void *)env);
 }
 
+static void find_reference(char **text, void *found)
+{
+    *(bool *)found |= *text && strstr(*text, "${");
+}
+
+bool task_env_is_needed(const struct type *type, const void *value)
+{
+    bool found = false;
+    type_visit_strings(type, (void *)value, FIELD_INTERPOLATED, find_reference, &found);
+    return found;
+}
+
 static const char *look_up_for_hcl(const char *name, void *env)
 {
     return task_env_get(env, name);

@@ -40,6 +40,8 @@ const char *task_env_get(const struct task_env *env, const char *name);
 char *task_env_expand(const struct task_env *env, const char *text) __attribute__((returns_nonnull));
 /* The same, in place, for every string under the value that a row marks FIELD_INTERPOLATED. */
 void task_env_expand_fields(const struct task_env *env, const struct type *type, void *value);
+/* Whether that could change anything. An environment is dear to build. */
+bool task_env_is_needed(const struct type *type, const void *value);
 /* A driver's configuration is read as Nomad reads it: each string and key is an HCL template, in which
  * an unknown name is an error. */
 int task_env_expand_value(const struct task_env *env, struct value *value, struct error *err);

@@ -24,6 +24,7 @@ struct dial {
     int code; /* Why the last attempt failed. */
     struct fd_watch watch;
     struct timer timer;
+    struct deferred success;
 
     void (*done)(int fd, const struct net_failure *failure, void *context);
     void *context;
@@ -41,6 +42,7 @@ void dial_cancel(struct dial *dial)
     lookup_cancel(&dial->lookup);
     fd_watch_stop(&dial->watch);
     timer_stop(&dial->timer);
+    defer_cancel(&dial->success);
     close_fd(&dial->fd);
     vec_clear(&dial->addresses);
     free(dial->host);
@@ -90,6 +92,12 @@ static void attempt_ended(struct fd_watch *watch, UNUSED unsigned events)
         attempt_failed(&dial->timer);
 }
 
+static void attempt_succeeded(struct deferred *deferred)
+{
+    struct dial *dial = CONTAINER_OF(deferred, struct dial, success);
+    finish(dial, take_fd(&dial->fd), NULL);
+}
+
 static nanos attempt_deadline(const struct dial *dial)
 {
     if (dial->tried >= dial->addresses.len)
@@ -109,6 +117,12 @@ static void try_next(struct dial *dial)
     if (dial->fd < 0 || (connect(dial->fd, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS)) {
         dial->code = errno;
         timer_set(&dial->timer, 0, attempt_failed);
+        return;
+    }
+    /* A peer on this machine has answered already, which spares waiting for the socket. */
+    if (getpeername(dial->fd, (struct sockaddr *)&address, &len) == 0) {
+        timer_stop(&dial->timer);
+        defer(&dial->success, attempt_succeeded);
         return;
     }
     dial->code = ETIMEDOUT;

@@ -181,8 +181,10 @@ static void step_machine(struct allocation_runner *runner, const struct life_eve
     struct allocation_machine before = {0};
     type_copy(&type_allocation_machine, &before, &runner->state->machine);
     allocation_machine_step(&runner->state->machine, event, &step);
-    if (!type_equal(&type_allocation_machine, &before, &runner->state->machine))
+    if (!type_equal(&type_allocation_machine, &before, &runner->state->machine)) {
+        runner->view_is_shown = false;
         allocation_runner_changed(runner);
+    }
     type_clear(&type_allocation_machine, &before);
 
     vec_each (effect, &effects)
@@ -210,7 +212,9 @@ static void show_services(struct allocation_runner *runner)
         notice_restored(runner);
     if (runner->is_restoring || !runner->services)
         return;
-    allocation_view_show(runner);
+    if (!runner->view_is_shown)
+        allocation_view_show(runner);
+    runner->view_is_shown = true;
     if (!services_withdrawn(runner->services))
         return;
     if (allocation_machine_awaits_withdrawal(&runner->state->machine))
@@ -220,8 +224,7 @@ static void show_services(struct allocation_runner *runner)
 
 static void on_timer(struct timer *timer)
 {
-    allocation_runner_step(CONTAINER_OF(timer, struct allocation_runner, timer),
-                           (struct life_event){LIFE_ON_TIMER});
+    allocation_runner_review(CONTAINER_OF(timer, struct allocation_runner, timer));
 }
 
 static void settle(struct allocation_runner *runner)
@@ -240,7 +243,7 @@ static void settle(struct allocation_runner *runner)
     }
 }
 
-void allocation_runner_step(struct allocation_runner *runner, struct life_event event)
+static void take_event(struct allocation_runner *runner, struct life_event event)
 {
     vec_push(&runner->events, event);
     if (runner->is_stepping)
@@ -255,6 +258,17 @@ void allocation_runner_step(struct allocation_runner *runner, struct life_event 
     vec_clear(&runner->events);
     runner->is_stepping = false;
     settle(runner);
+}
+
+void allocation_runner_step(struct allocation_runner *runner, struct life_event event)
+{
+    runner->view_is_shown = false;
+    take_event(runner, event);
+}
+
+void allocation_runner_review(struct allocation_runner *runner)
+{
+    take_event(runner, (struct life_event){LIFE_ON_TIMER});
 }
 
 void allocation_runner_confirm(struct allocation_runner *runner, struct task_runner *task)

@@ -21,6 +21,7 @@ struct allocation_runner {
 
     VEC(struct life_event) events; /* Those that come during a step wait here. */
     bool is_stepping;
+    bool view_is_shown;    /* Its entries have been derived from what it is now. */
     bool is_restoring;     /* A task is unconfirmed, so the registry is not shown anything yet. */
     nanos checks_known_at; /* After a restore, a check without a result means nothing until then. */
     struct timer timer, save_timer;
@@ -41,6 +42,8 @@ void allocation_runner_free(struct allocation_runner *runner);
 /* The servers have changed it. */
 void allocation_runner_update(struct allocation_runner *runner, const struct allocation *allocation);
 void allocation_runner_step(struct allocation_runner *runner, struct life_event event);
+/* A step for which nothing is new but the time, or what its registry and checks say. */
+void allocation_runner_review(struct allocation_runner *runner);
 /* Has `state` stored and reported. */
 void allocation_runner_changed(struct allocation_runner *runner);
 /* Has it stored only. */

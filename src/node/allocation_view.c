@@ -4,7 +4,7 @@
 
 static void on_changed(void *owner)
 {
-    allocation_runner_step(owner, (struct life_event){LIFE_ON_TIMER});
+    allocation_runner_review(owner);
 }
 
 static void on_restart(void *owner, const char *name, const char *reason)
