@@ -14,7 +14,7 @@
 struct dial {
     char *host; /* Or the path of a unix socket. */
     uint16_t port;
-    bool is_unix;
+    bool is_unix, speaks_first;
     nanos deadline;
 
     struct lookup lookup;
@@ -114,6 +114,8 @@ static void try_next(struct dial *dial)
                         ? unix_to_sockaddr(dial->host, &address)
                         : ip_to_sockaddr(&dial->addresses.items[dial->tried++], dial->port, &address);
     dial->fd = len ? socket_open(address.ss_family) : -1;
+    if (dial->fd >= 0 && dial->speaks_first)
+        socket_delay_ack(dial->fd);
     if (dial->fd < 0 || (connect(dial->fd, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS)) {
         dial->code = errno;
         timer_set(&dial->timer, 0, attempt_failed);
@@ -151,6 +153,7 @@ struct dial *dial_start(const struct stream_target *target, nanos deadline,
         .host = text_dup(text_or(target->unix_path, text_or_empty(target->host))),
         .port = target->port,
         .is_unix = !text_is_empty(target->unix_path),
+        .speaks_first = target->speaks_first,
         .deadline = deadline,
         .fd = -1,
         .code = ETIMEDOUT,

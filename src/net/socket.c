@@ -27,6 +27,11 @@ void socket_keep_alive(int fd)
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
+void socket_delay_ack(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_QUICKACK, 0);
+}
+
 socklen_t unix_to_sockaddr(const char *path, struct sockaddr_storage *out)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

@@ -7,5 +7,7 @@
 int socket_open(int family);
 /* Has the kernel notice, in about a minute, a TCP peer that vanished without a word. */
 void socket_keep_alive(int fd);
+/* Before connect: the handshake's last packet waits to carry the first data. */
+void socket_delay_ack(int fd);
 /* 0, and ENAMETOOLONG in errno, for a path that does not fit. */
 socklen_t unix_to_sockaddr(const char *path, struct sockaddr_storage *out);

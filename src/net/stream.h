@@ -36,6 +36,7 @@ struct stream_target {
     struct tls *tls;         /* NULL for none. */
     const char *server_name; /* To send and verify, if not `host`. */
     nanos timeout;           /* For look-up, connecting and handshake together. 0 for none. */
+    bool speaks_first;       /* It is written to at once, so the peer need not be woken before that. */
 };
 
 struct stream;

@@ -88,6 +88,7 @@ int probe_connect(struct probe *probe, const struct probe_peer *peer, const stru
         .host = peer->host,
         .port = peer->port,
         .server_name = probe->tls_server_name,
+        .speaks_first = peer->speaks_first,
         .timeout = MAX(1, probe->timer.deadline - clock_monotonic()),
     };
     if (peer->tls && !(target.tls = tls_client_shared(probe->tls_skip_verify, peer->http2, err)))

@@ -143,7 +143,7 @@ static int send_request(struct http_probe *http, struct error *err)
         .body_len = strlen(text_or_empty(http->body)),
     };
     AUTO(buf_clear) struct buf request = {0};
-    struct probe_peer peer = {http->url.host, http->url.port, http->url.is_https};
+    struct probe_peer peer = {http->url.host, http->url.port, http->url.is_https, .speaks_first = true};
     if (http_write_request(&origin, &options, &request, err) < 0 ||
         probe_connect(&http->probe, &peer, &handler, err) < 0)
         return -1;

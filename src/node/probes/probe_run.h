@@ -21,7 +21,7 @@ struct probe {
 struct probe_peer {
     const char *host;
     uint16_t port;
-    bool tls, http2;
+    bool tls, http2, speaks_first;
 };
 
 /* Replaces the probe's connection. The handler's context is the probe. */
