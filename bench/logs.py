@@ -83,6 +83,7 @@ def measure(make: Callable[[], Agent], megabytes: int) -> Figures:
     agent = make()
     agent.log_level = "INFO"
     agent.start()
+    print_once(agent, "warm-up", megabytes)  # Memory that a virtual machine has never used is slow.
     rounds = [print_once(agent, f"print-{number}", megabytes) for number in range(ROUNDS)]
     return Figures(*map(statistics.median, zip(*map(astuple, rounds))))
 

@@ -112,6 +112,20 @@ int rotated_log_write(struct rotated_log *log, const char *data, size_t len, str
     return 0;
 }
 
+size_t rotated_log_splice(struct rotated_log *log, int pipe)
+{
+    int64_t room = log->settings->max_file_bytes - log->size - LINE_SEARCH_BYTES;
+    if (log->fd < 0 || room <= 0)
+        return 0;
+    /* The kernel does not splice to a file that is open for appending. */
+    ssize_t moved = 0;
+    if (fcntl(log->fd, F_SETFL, O_NONBLOCK) == 0 && lseek(log->fd, 0, SEEK_END) >= 0)
+        moved = MAX(splice(pipe, NULL, log->fd, NULL, (size_t)room, SPLICE_F_NONBLOCK), 0);
+    fcntl(log->fd, F_SETFL, O_NONBLOCK | O_APPEND);
+    log->size += moved;
+    return (size_t)moved;
+}
+
 void rotated_log_prune(struct rotated_log *log)
 {
     int64_t newest_on_disk = log->size > 0 ? log->index : log->index - 1;

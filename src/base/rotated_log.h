@@ -27,6 +27,9 @@ void rotated_log_init(struct rotated_log *log, const struct log_settings *settin
 int rotated_log_locate(struct rotated_log *log, struct error *err);
 /* Leaves the newest file open. Old files stay until rotated_log_prune. */
 int rotated_log_write(struct rotated_log *log, const char *data, size_t len, struct error *err);
+/* Moves what waits in the pipe to an open file without reading it, up to where a line's end has to be
+ * looked for. Returns how much; after 0, read and write instead. */
+size_t rotated_log_splice(struct rotated_log *log, int pipe);
 void rotated_log_prune(struct rotated_log *log);
 /* Closes the file until the next write. */
 void rotated_log_rest(struct rotated_log *log);

@@ -7,6 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    WIDE_PIPES_MAX = 16,
+    WIDE_PIPE_BYTES = 1 << 20
+};
+
 void (*output_warn)(const char *message);
 
 /* The logs whose files are open. Each newcomer displaces the one that has been here longest. */
@@ -44,13 +49,33 @@ static void complain(struct output *output, const struct error *err)
     output_warn(message);
 }
 
+/* A task that fills its pipe gets a wider one, and so wakes us less often. Few do, since the kernel counts
+ * all of a user's pipes together. */
+static size_t wide_pipes;
+
+static void widen(struct output *output)
+{
+    if (output->is_wide || wide_pipes == WIDE_PIPES_MAX)
+        return;
+    fcntl(output->watch.fd, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
+    output->is_wide = true;
+    wide_pipes++;
+}
+
 /* Output that cannot be written is dropped: holding it back would stop the task. */
 static size_t move_some(struct output *output)
 {
     static char data[64 * 1024];
+    size_t spliced = output->is_wide ? rotated_log_splice(&output->log, output->watch.fd) : 0;
+    if (spliced) {
+        rotated_log_prune(&output->log);
+        return spliced;
+    }
     ssize_t got = read(output->watch.fd, data, sizeof data);
     if (got <= 0)
         return 0;
+    if ((size_t)got == sizeof data)
+        widen(output);
     if (output->log.fd < 0)
         enter_cache(&output->log);
     struct error err;
@@ -116,4 +141,6 @@ void output_finish(struct output *output)
         moved = move_some(output);
     watch_close(&output->watch);
     leave_cache(&output->log);
+    wide_pipes -= output->is_wide;
+    output->is_wide = false;
 }

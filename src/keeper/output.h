@@ -10,6 +10,7 @@
 struct output {
     struct watch watch;
     struct rotated_log log;
+    bool is_wide;
     bool failing; /* Said so already. */
 };
 
