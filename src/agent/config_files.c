@@ -22,7 +22,9 @@ static void read_file(struct config_files *files, const char *path, struct agent
     }
     utf8_normalize_file(&file->text);
     file->source = (struct source){file->name, buf_text(&file->text), file->text.len};
+    size_t errors = diagnostics->errors;
     hcl_read(&file->source, &(struct hcl_options){.version = HCL_1}, &file->body, diagnostics);
+    files->some_are_unread |= diagnostics->errors > errors;
 
     struct hcl_decoder decoder = {.diagnostics = diagnostics, .rules = config_rules, .merge = true};
     hcl_decode(&decoder, &file->body, &type_agent_config, config);

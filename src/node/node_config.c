@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/byte_size.h"
+#include "model/node_pool.h"
 
 #include <net/if.h>
 #include <sched.h>
@@ -226,9 +227,25 @@ static void check_networks(const struct setting_check *check, const struct node_
     check_cidr(check, "bridge_network_subnet_ipv6", config->bridge_network_subnet_ipv6);
 }
 
+static void check_servers(const struct setting_check *check, const char *setting,
+                          const struct strlist *servers)
+{
+    vec_each (server, servers) {
+        AUTO(free_text) char *host = NULL;
+        if (!host_port_split(text_or_empty(*server), &host, &(uint16_t){0}) || !*host)
+            setting_want(check, setting, "addresses such as \"10.0.0.1:4647\"", *server);
+    }
+}
+
 void node_config_check(const struct node_config *config, const struct setting_check *check)
 {
     setting_check_amounts(check, "", &type_node_config, config);
+    check_servers(check, "servers", &config->servers);
+    check_servers(check, "server_join.retry_join", &config->server_join.retry_join);
+    check_servers(check, "server_join.start_join", &config->server_join.start_join);
+    struct error err;
+    if (node_pool_check_for_node(config->node_pool, &err) < 0)
+        setting_refuse(check, "node_pool", "is wrong: %s", err.message);
     check_reserved(check, &config->reserved);
     setting_check_amounts(check, "artifact.", &type_artifact_config, &config->artifact);
     check_size(check, "artifact.http_max_size", config->artifact.http_max_size);

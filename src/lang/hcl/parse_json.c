@@ -52,6 +52,18 @@ static struct expr *read_key(struct json_parser *parser)
     return key;
 }
 
+/* Nomad's HCL1 takes a comma before a closing bracket, so real configurations have them. */
+static void skip_trailing_comma(struct json_parser *parser)
+{
+    const struct source *source = parser->source;
+    size_t commas = 0, at = parser->reader.at;
+    for (; at < source->len && source->text[at] && strchr(" \t\r\n,", source->text[at]); at++)
+        commas += source->text[at] == ',';
+    if (parser->version == HCL_1 && !parser->reader.failed && commas == 1 && at < source->len &&
+        (source->text[at] == '}' || source->text[at] == ']'))
+        parser->reader.at = at;
+}
+
 static struct expr *read_value(struct json_parser *parser)
 {
     struct json_reader *reader = &parser->reader;
@@ -66,6 +78,7 @@ static struct expr *read_value(struct json_parser *parser)
         if (token == JSON_OBJECT)
             expr_append(&tail, read_key(parser));
         expr_append(&tail, read_value(parser));
+        skip_trailing_comma(parser);
     }
     expr->span.end = (uint32_t)reader->at;
     return expr;
