@@ -1,4 +1,4 @@
-/* Gives a task with an `identity` block its token, and the socket of the task API. */
+/* Gives a task the token that its `identity` block asks for, and the socket of the task API. */
 #include "net/listener.h"
 #include "net/workers.h"
 #include "node/allocation_runner.h"
@@ -130,7 +130,8 @@ static void furnish(struct identity_step *step)
         .step = step,
         .directory = task_runner_directory(step->task),
         .user = text_dup(task_host_user(step->task)),
-        .token = spec->identity->file ? text_dup(task_runner_preparation(step->task)->token) : NULL,
+        .token = spec->identity && spec->identity->file ? text_dup(task_runner_preparation(step->task)->token)
+                                                        : NULL,
         .secrets = -1,
         .owner = -1,
     };
@@ -167,9 +168,22 @@ static void ask(struct timer *timer)
 
 /* ---- The step ---- */
 
+static void note_mention(char **text, void *is_mentioned)
+{
+    *(bool *)is_mentioned |= strstr(text_or_empty(*text), SOCKET_FILE) != NULL;
+}
+
+/* A socket for every task would hold thousands of descriptors that nothing uses. */
+static bool wants_socket(const struct task *spec)
+{
+    bool is_wanted = spec->identity != NULL;
+    type_visit_strings(&type_task, (struct task *)spec, 0, note_mention, &is_wanted);
+    return is_wanted;
+}
+
 static void *open_identity(struct task_runner *task)
 {
-    if (!task_runner_task(task)->identity)
+    if (!wants_socket(task_runner_task(task)))
         return NULL;
     struct identity_step *step = NEW(struct identity_step);
     *step = (struct identity_step){.task = task, .secrets = -1};
@@ -192,7 +206,7 @@ static void begin(struct identity_step *step, bool is_preparing)
     stop_all(step);
     step->is_preparing = is_preparing;
     const struct task_identity *wanted = task_runner_task(step->task)->identity;
-    if ((wanted->env || wanted->file) && text_is_empty(task_runner_preparation(step->task)->token))
+    if (wanted && (wanted->env || wanted->file) && text_is_empty(task_runner_preparation(step->task)->token))
         ask(&step->retry);
     else
         furnish(step);

@@ -291,3 +291,16 @@ def test_a_token_and_the_key_outlive_the_leader_that_signed_it():
     main = Holder(node, allocation, "main")
     wait_for(lambda: main.status("/v1/jobs") == 200)  # The node has not seen it before, and has to ask.
     assert node.api.get("/.well-known/jwks.json") == keys
+
+
+def test_a_task_that_mentions_the_socket_has_it_without_an_identity(muster):
+    start_with_acls(muster)
+    proxy = task("proxy", shell(KEEP_ENV), block("env", UPSTREAM="unix://${NOMAD_SECRETS_DIR}/api.sock"))
+    muster.run(job(proxy, task("plain", shell(KEEP_ENV))))
+    (allocation,) = muster.wait_for_allocations("job")
+    proxy, plain = (Holder(muster, allocation, name) for name in ("proxy", "plain"))
+    assert wait_for(proxy.seen) == wait_for(plain.seen) == [""]
+    assert [proxy.call("/v1/jobs", token)[0] for token in (None, ROOT_SECRET)] == [401, 200]
+    assert not (plain.secrets / "api.sock").exists()
+    muster.restart()
+    wait_for(lambda: proxy.call("/v1/jobs", ROOT_SECRET)[0] == 200)
