@@ -101,6 +101,11 @@ static int check_token(struct import *import, bool *has_acls, struct error *err)
 {
     AUTO(value_clear) struct value token = {0};
     int result = read_nomad(import, "/v1/acl/token/self", &type_value, &token, err);
+    if (import->halt && text_starts_with(import->nomad.address, "https://"))
+        return error_set(err,
+                         "%s\nTLS to Nomad goes by -from-ca-cert, -from-client-cert, -from-client-key and "
+                         "-from-tls-server-name only.",
+                         err->message);
     if (import->halt)
         return -1;
     *has_acls = result == 0 || !strstr(err->message, "ACL support disabled");

@@ -226,7 +226,9 @@ def test_a_slow_download_shows_progress_and_is_made_once(muster, site, app):
 
 
 def test_a_download_ends_at_its_timeout_and_with_its_job(muster, site):
-    muster.start(block("client", block("artifact", http_read_timeout="3s")))
+    muster.start(block("client", block("artifact", http_read_timeout="3s", git_timeout="2s")))
+    silent = socket.create_server(("127.0.0.1", 9418))
+    muster.run(batch(artifact("git://127.0.0.1/repo"), name="clone"))
     for name in ("late", "stopped"):
         muster.run(batch(artifact(site.add("slow", b"ab")), name=name))
     wait_for(lambda: len(site.requests) == 2, "both downloads")
@@ -236,7 +238,11 @@ def test_a_download_ends_at_its_timeout_and_with_its_job(muster, site):
         "http_read_timeout of 3s"
         in muster.wait_for_event(allocation, "app", "Failed Artifact Download")["DisplayMessage"]
     )
+    [allocation] = muster.wait_for_allocations("clone", status="failed")
+    failure = muster.wait_for_event(allocation, "app", "Failed Artifact Download")
+    assert "git_timeout of 2s" in failure["DisplayMessage"]
     wait_for(lambda: not fetchers(), "the downloads to end")
+    silent.close()
 
 
 def test_https_trusts_only_the_authorities_that_the_node_names(muster):

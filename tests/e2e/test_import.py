@@ -10,6 +10,7 @@ import pytest
 from acl_setup import ROOT_SECRET, new_token, start_with_acls
 from group_jobs import HTTP_PORT, block, job, shell, task
 from harness.proxy import ConsulProxy
+from tls_files import Files
 
 SLEEPER = task("t", shell("sleep 600"))
 SECRET = "hunter2-é"
@@ -81,6 +82,8 @@ def test_a_dry_run_names_what_cannot_run_and_an_import_can_be_repeated(muster, n
     muster.wait_for_allocations("web")
     assert muster.api.get("/v1/job/web/submission?version=0")["Source"].startswith('job "web"')
     assert "0 copied, 8 already there" in run_import(muster, source, "-jobs")
+    muster.stop_job("web")
+    assert "job default/web: not copied: muster has a diff" in run_import(muster, source, "-jobs", status=2)
 
     muster.api.put("/v1/var/top", {"Items": {"password": "newer"}})
     assert "variable default/top: not copied: muster has a different one" in run_import(
@@ -150,3 +153,30 @@ def test_what_nomad_adds_to_a_job_stays_behind_and_a_policy_stays_bound(muster, 
         diff = muster.api.put(f"/v1/job/{parsed['ID']}/plan", {"Job": parsed, "Diff": True})["Diff"]
         assert diff["Type"] == "None", json.dumps(diff)
     assert "0 copied, 10 already there" in run_import(muster, source, "-jobs")
+
+
+def test_each_side_is_reached_with_its_own_certificates(muster, nomad, tmp_path):
+    theirs, ours = Files(muster, tmp_path / "nomad"), Files(muster, tmp_path / "muster")
+    for agent, files in ((nomad, theirs), (muster, ours)):
+        agent.api = files.api(agent.port, files.of("cli"))
+        agent.start(
+            files.config("server", verify_https_client=True), "client { enabled = false }", wait=False
+        )
+        agent.process.wait_until(lambda: agent.api.get("/v1/namespaces"))
+    nomad.api.put("/v1/var/top", {"Items": {"password": SECRET}})
+
+    def attempt(*flags):
+        result = muster.cli("import", f"-from={nomad.api.url}", *flags, env=ours.environment(), check=False)
+        return result.returncode, result.stdout + result.stderr
+
+    certificate, key = theirs.of("cli")
+    trust, identity = f"-from-ca-cert={theirs.ca}", (
+        f"-from-client-cert={certificate}",
+        f"-from-client-key={key}",
+    )
+    for flags in (identity, (trust,), (trust, *identity, "-from-tls-server-name=server.mars.nomad")):
+        status, said = attempt(*flags)
+        assert status == 1 and "TLS with" in said and "-from-ca-cert" in said, said
+    assert not muster.api.get("/v1/vars")
+    assert attempt(trust, *identity, "-from-tls-server-name=server.global.nomad")[0] == 0
+    assert muster.api.get("/v1/var/top")["Items"] == {"password": SECRET}

@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+import shutil
+import subprocess
 import time
 
 import pytest
@@ -11,12 +13,15 @@ from harness import ROOT, Muster, Nomad, Traefik, stays, wait_for
 from harness.host import mount
 from harness.traefik import Load
 
+# The task waits for this variable, which only the import brings.
+COLOUR = '{{ with nomadVar "nomad/jobs/web" }}{{ .colour }}{{ end }}'
+SETTINGS = block("template", data=COLOUR, destination="local/colour")
 WEB = job(
     'count = 2\nshutdown_delay = "4s"',
     block("update", min_healthy_time="1s", max_parallel=2),
     block("network", block('port "http"', to=8080), mode="bridge"),
     checked_service(timeout="5s"),
-    task("web", 'driver = "docker"', block("config", image="web:1")),
+    task("web", 'driver = "docker"', block("config", image="web:1"), SETTINGS),
     name="web",
 )
 ADVERTISING = block(
@@ -36,9 +41,10 @@ def bridge_addresses(agent):
     return [ipaddress.ip_address(each["NetworkStatus"]["Address"]) for each in found]
 
 
-@pytest.mark.timeout(300)
-def test_a_service_moves_from_nomad_without_losing_a_request(consul, docker):
-    for_nomad, for_muster = re.findall(r"```hcl\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)
+@pytest.mark.timeout(420)
+def test_a_service_moves_from_nomad_without_losing_a_request(consul, docker, tmp_path):
+    guide = (ROOT / "docs/migrating.md").read_text()
+    for_nomad, for_muster = re.findall(r"```hcl\n(.*?)```", guide, re.S)
     for_nomad = for_nomad.replace("# The settings that were here stay.", OWN_SETTINGS)
     for_nomad = for_nomad.replace("enabled = false", 'enabled = false\nperiod = "1s"\ncreation_grace = "1m"')
     mount("tmpfs", "/var/lib", "tmpfs")  # Nomad's CNI plugins keep their state there.
@@ -46,6 +52,7 @@ def test_a_service_moves_from_nomad_without_losing_a_request(consul, docker):
     docker.images.publish("pause:1")
 
     nomad = Nomad(port=4646).start(ADVERTISING, block('plugin "docker"', block("config", OWN_SETTINGS)))
+    nomad.api.put("/v1/var/nomad/jobs/web", {"Items": {"colour": "blue"}})
     nomad.run(WEB)
     old = {entry["Service"]["ID"] for entry in consul.wait_for_instances("web", 2)}
     traefik = Traefik()
@@ -70,6 +77,7 @@ def test_a_service_moves_from_nomad_without_losing_a_request(consul, docker):
         assert {entry["Service"]["Port"] for entry in entries} == ports
 
     # 3. Move the service. The two run side by side until either would take the other's for strays.
+    muster.cli(*re.search(r"^muster (import .*)", guide, re.M)[1].split())
     muster.cli("job", "run", muster.write(WEB))
     created = time.monotonic()
     entries = consul.wait_for_instances("web", 4)
@@ -89,15 +97,41 @@ def test_a_service_moves_from_nomad_without_losing_a_request(consul, docker):
     assert {container["Id"] for container in docker.containers()} == nomads | musters
     assert len(nomad.api.get("/v1/agent/members")["Members"]) == len(nomad.api.get("/v1/nodes")) == 1
 
-    nomad.cli("job", "stop", "web")
-    nomad.wait_for_allocations("web", 2, "complete")
-    wait_for(lambda: {container["Id"] for container in docker.containers()} == musters)
-    load.assert_none_lost("stopping Nomad's copy")
+    def stop_on(agent, what):
+        agent.cli("job", "stop", "web")
+        wait_for(lambda: not agent.allocations("web", "running") and len(docker.containers()) == 4, what)
+        load.assert_none_lost(what)
 
-    # 4. Retire Nomad.
+    stop_on(nomad, "stopping Nomad's copy")
+    assert {container["Id"] for container in docker.containers()} == musters
+    assert watcher.answers[-1].ids == new and all(answer.ids >= new for answer in watcher.answers)
+
+    # Go back, and come again.
+    for to, away in ((nomad, muster), (muster, nomad)):
+        to.cli("job", "run", to.write(WEB))
+        stop_on(away, f"moving to {to.name}")
+    musters = {container["Id"] for container in docker.containers()}
+    watcher = consul.watch("web")
+
+    # 4. Retire Nomad, and take over its ports.
     nomad.stop()
     load.assert_none_lost("stopping Nomad")
-    assert watcher.answers[-1].ids == new and all(answer.ids >= new for answer in watcher.answers)
+    directories = {"/etc/nomad.d": tmp_path / "nomad.d", "/etc/muster.d": tmp_path / "muster.d"}
+    copy = re.search(r"^for file in .*", guide, re.M)[0]
+    for usual, directory in directories.items():
+        directory.mkdir()
+        copy = copy.replace(usual, str(directory))
+    for file in files[:-1]:
+        shutil.copy(file, tmp_path / "nomad.d")
+    subprocess.run(copy, shell=True, check=True)
+    (tmp_path / "muster.d/beside-nomad.hcl").write_text(re.sub(r"ports \{.*?\}", "", for_muster, flags=re.S))
+    assert muster.stop() == 0
+    heir = Muster("heir").start_with(f"-config={tmp_path}/muster.d")
+    wait_for(lambda: {entry["Service"]["Port"] for entry in consul.instances("muster")} == {4646, 4647})
+    load.assert_none_lost("restarting muster")
+    assert len(heir.allocations("web", "running")) == 2
+    assert {container["Id"] for container in docker.containers()} == musters
+    assert all(len(answer.ids) == 2 for answer in watcher.answers)
 
 
 @pytest.mark.timeout(300)
