@@ -77,6 +77,7 @@ static void on_hang_up(struct signal_watch *watch)
     text_set(&agent->parts.config->log_level, fresh.log_level);
     log_level_parse(fresh.log_level, &log_threshold);
     tls_part_reload(&agent->parts.tls, agent->parts.config, &fresh.tls);
+    agent_parts_reload_vault(&agent->parts, &fresh.vault);
     log_info("agent", "reloaded log_level (%s); other settings take a restart",
              log_level_name(log_threshold));
 }

@@ -231,11 +231,6 @@ static void check_vault(struct checker *checker)
         refuse(checker, "vault.task_token_ttl", "vault.task_token_ttl must be at least 1s");
     if (vault->default_lease_duration < SECOND)
         refuse(checker, "vault.default_lease_duration", "vault.default_lease_duration must be at least 1s");
-    if (vault->enabled && !vault->allow_unauthenticated && checker->config->server.enabled)
-        refuse(checker, "vault.allow_unauthenticated",
-               "muster does not check the Vault token of whoever submits a job, and will not run as though "
-               "it did. "
-               "Limit policies with create_from_role, and remove vault.allow_unauthenticated");
 }
 
 static void check_blocks(struct checker *checker)

@@ -11,7 +11,6 @@
 #include "api/cluster/cluster_api.h"
 #include "api/cluster/service_sync.h"
 #include "api/cluster/succession.h"
-#include "api/cluster/vault_routes.h"
 #include "api/forwarding.h"
 #include "api/guard.h"
 #include "api/nomad/event_buffer.h"
@@ -23,14 +22,16 @@
 #include "node/runtime.h"
 #include "node/tunnel.h"
 #include "scheduler/children.h"
+#include "server/vault_revoker.h"
 #include "state/acl_tables.h"
 #include "state/namespace_tables.h"
 #include "store/keyring.h"
 
 /* All of them, whatever the configuration, since a store refuses a table that it was not told of. */
 static const struct table *const server_tables[] = {
-    WORKLOAD_TABLES,   &launches_table, &namespaces_table, &variables_table,
-    &key_checks_table, CATALOG_TABLES,  ACL_TABLES,        NULL,
+    WORKLOAD_TABLES,  &launches_table,        &namespaces_table,
+    &variables_table, &key_checks_table,      CATALOG_TABLES,
+    ACL_TABLES,       &vault_accessors_table, NULL,
 };
 
 static struct http_server *listen_for(const char *setting, const struct http_server_options *options,
@@ -86,7 +87,10 @@ static int open_server(struct agent_parts *parts, struct error *err)
     cluster_api_mount_routes(parts->rpc, parts->server, cluster_identity_routes, &parts->identity_routes);
     if (parts->config->acl.enabled)
         cluster_api_mount_routes(parts->rpc, parts->server, cluster_acl_routes, parts->store);
-    parts->vault_issuer = vault_issuer_mount(parts->rpc, parts->server, parts->store, parts->vault);
+    vault_access_start(&parts->vault_access, parts->vault);
+    parts->vault_revoker = vault_revoker_start(parts->store, &parts->vault_access);
+    parts->vault_routes = (struct vault_routes){parts->store, &parts->vault_access};
+    cluster_api_mount_routes(parts->rpc, parts->server, cluster_vault_routes, &parts->vault_routes);
     parts->disk_relay = (struct disk_relay){parts->server, &parts->tunnels};
     cluster_api_mount_routes(parts->rpc, parts->server, disk_relay_routes, &parts->disk_relay);
     parts->service_sync = service_sync_mount(parts->rpc, parts->server);
@@ -155,6 +159,7 @@ static int open_node(struct agent_parts *parts, struct error *err)
         .datacenter = config->datacenter,
         .http_address = config->advertise.http,
         .http_has_tls = config->tls.http,
+        .has_acls = config->acl.enabled,
         .dev_mode = config->dev_mode,
         .plugins = &config->plugins,
         .servers = parts->servers,
@@ -183,6 +188,7 @@ static void mount_api(struct agent_parts *parts)
         .catalog = catalog_part_start(parts->catalog, &neighbours),
         .server = parts->server,
         .keyring = parts->keyring,
+        .vault = parts->server ? &parts->vault_access : NULL,
         .guard = parts->guard,
         .acl_reset_file = parts->acl_reset_file,
         .node = parts->node,
@@ -262,6 +268,24 @@ int agent_parts_open(struct agent_parts *parts, struct error *err)
     return 0;
 }
 
+void agent_parts_reload_vault(struct agent_parts *parts, const struct vault_config *fresh)
+{
+    struct vault_config *current = &parts->config->vault;
+    struct error err;
+    if (fresh->enabled != current->enabled ||
+        vault_checks_submitters(fresh) != vault_checks_submitters(current)) {
+        log_error("agent",
+                  "Vault not reloaded: a change of enabled or allow_unauthenticated takes a restart");
+    } else if (parts->vault && vault_client_reconnect(parts->vault, fresh, &err) < 0) {
+        log_error("agent", "Vault not reloaded: %s", err.message);
+    } else if (parts->vault) {
+        type_copy(&type_vault_config, current, fresh);
+        if (parts->server)
+            vault_access_start(&parts->vault_access, parts->vault);
+        log_info("agent", "reloaded Vault's settings");
+    }
+}
+
 void agent_parts_close(struct agent_parts *parts)
 {
     http_server_close(parts->http);
@@ -285,7 +309,8 @@ void agent_parts_close(struct agent_parts *parts)
     if (parts->servers)
         server_link_free(parts->servers);
     http_client_free(parts->consul);
-    vault_issuer_free(parts->vault_issuer);
+    vault_revoker_stop(parts->vault_revoker);
+    vault_access_stop(&parts->vault_access);
     vault_client_free(parts->vault);
     service_sync_free(parts->service_sync);
     server_part_close(parts);

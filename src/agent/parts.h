@@ -7,6 +7,7 @@
 #include "api/cluster/identity_routes.h"
 #include "api/cluster/tunnels.h"
 #include "api/cluster/variable_routes.h"
+#include "api/cluster/vault_routes.h"
 #include "api/nomad/api.h"
 #include "model/registration.h"
 
@@ -41,7 +42,9 @@ struct agent_parts {
     char *catalog_address;
     struct http_client *consul;
     struct vault_client *vault;
-    struct vault_issuer *vault_issuer;
+    struct vault_access vault_access;
+    struct vault_routes vault_routes;
+    struct vault_revoker *vault_revoker;
     struct server_link *servers;
     struct server_search *server_search;
     struct node_runtime *node;
@@ -54,6 +57,8 @@ struct agent_parts {
 /* Takes the ports and the data directory before anything runs, so a start that fails has disturbed
  * nothing. Close the parts even then. */
 int agent_parts_open(struct agent_parts *parts, struct error *err);
+/* Logs what came of it. */
+void agent_parts_reload_vault(struct agent_parts *parts, const struct vault_config *fresh);
 /* The node has stopped. */
 void agent_parts_close(struct agent_parts *parts);
 /* Whether this agent is a node and its only server. */

@@ -2,8 +2,10 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "net/server_link.h"
 #include "node/runtime.h"
+#include "state/acl_tables.h"
 #include "store/keyring.h"
 
 #include <unistd.h>
@@ -53,10 +55,20 @@ static void settle_key(struct server_part *part)
         share_secret(parts);
 }
 
+/* It does not stop the start: that would leave no way to turn ACLs off. */
+static void warn_of_dropped_acls(const struct agent_parts *parts)
+{
+    if (!parts->config->acl.enabled && state_count(store_durable(parts->store), &acl_bootstrap_table) > 0)
+        log_warn("acl",
+                 "this cluster has had ACLs, but they are off: any caller can now run jobs and read every "
+                 "variable. Unless that is meant, add: acl { enabled = true }");
+}
+
 static void on_loaded(struct store_observer *observer)
 {
     struct server_part *part = CONTAINER_OF(observer, struct server_part, observer);
     const struct state *state = store_durable(part->parts->store);
+    warn_of_dropped_acls(part->parts);
     if (state_count(state, &key_checks_table) > 0 || access(part->database_path, F_OK) < 0) {
         settle_key(part);
         return;
@@ -90,8 +102,10 @@ static int open_store(struct server_part *part, const struct table *const *table
     if (!parts->store)
         return -1;
     parts->keyring = etcd ? keyring_new() : keyring_open(part->key_path, parts->store, err);
-    if (!etcd)
+    if (!etcd) {
+        warn_of_dropped_acls(parts);
         return parts->keyring ? 0 : -1;
+    }
     part->etcd = backend;
     store_observe(parts->store, &part->observer);
     store_add_duty(parts->store, &part->duty); /* The first, so that no other runs without a key. */
@@ -119,6 +133,7 @@ int server_part_open(struct agent_parts *parts, const struct table *const *table
         .store = parts->store,
         .region = config->region,
         .uses_consul = config->catalog.mode == CATALOG_CONSUL,
+        .has_acls = config->acl.enabled,
         .settings = config->server.settings,
     });
     return 0;
@@ -143,6 +158,8 @@ void server_part_start(struct agent_parts *parts)
         .build = (char *)MUSTER_VERSION,
         .region = config->region,
         .registry = (char *)(config->catalog.mode == CATALOG_CONSUL ? "consul" : "builtin"),
+        .has_acls = (char *)(config->acl.enabled ? "true" : "false"),
+        .vault_is_open = (char *)(vault_checks_submitters(&config->vault) ? "false" : "true"),
         .http_address = config->advertise.http,
         .rpc_address = config->advertise.rpc,
     };

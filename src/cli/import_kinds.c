@@ -1,6 +1,7 @@
 #include "cli/import_kinds.h"
 
 #include "cli/answer.h"
+#include "cli/job_file.h"
 #include "model/acl.h"
 #include "model/job.h"
 #include "model/namespace.h"
@@ -91,13 +92,15 @@ static void prepare_job(void *record, struct diagnostics *findings)
     text_set(&job->nomad_token_id, NULL);
     job_canonicalize(job);
     job_validate(job, NULL, findings);
+    job_offer_vault_token(job, NULL);
     if (job->periodic)
         diagnostics_warn(findings, (struct span){0}, "both systems launch it until it is stopped in Nomad");
 }
 
 static bool is_same_job(const void *a, const void *b)
 {
-    return job_equal(a, b);
+    const struct job *wanted = a, *present = b;
+    return job_equal(wanted, present) && wanted->stop == present->stop;
 }
 
 const struct import_kind import_kinds[IMPORT_KIND_COUNT] = {

@@ -62,6 +62,8 @@ static int revert(struct client *client)
     if (find_one(client, &any_job, operand(client->invocation, 0), &job) < 0)
         return -1;
     request.job_id = (char *)text_at(&job, "ID");
+    request.vault_token =
+        (char *)text_or(flag_text(client->invocation, "vault-token"), getenv("VAULT_TOKEN"));
     return change_and_follow(client, &job, "revert", &type_version_request, &request);
 }
 
@@ -124,7 +126,8 @@ static const struct flag evaluate_flags[] = {
 static const struct flag revert_flags[] = {
     {"consul-token", "TOKEN",
      "Accepted for Nomad's scripts. muster registers services with the agent's token."},
-    {"vault-token", "TOKEN", "Accepted for Nomad's scripts."},
+    {"vault-token", "TOKEN",
+     "Shows that you hold that version's Vault policies. The default is VAULT_TOKEN."},
     {0},
 };
 

@@ -20,7 +20,7 @@ const struct flag job_file_flags[] = {
     {"json", NULL, "Read the file as a job in the API's JSON, bare or inside {\"Job\": ...}."},
     {"consul-token", "TOKEN", "Set the job's consul_token."},
     {"consul-namespace", "NAME", "Set the job's Consul namespace."},
-    {"vault-token", "TOKEN", "Set the job's vault_token."},
+    {"vault-token", "TOKEN", "Shows that you hold the job's Vault policies. The default is VAULT_TOKEN."},
     {"vault-namespace", "NAME", "Set the job's Vault namespace."},
     {0},
 };
@@ -132,6 +132,20 @@ int job_file_read(const struct invocation *invocation, struct job_file *out)
     set_from_flag(invocation, "vault-token", out->job, &out->job->vault_token);
     set_from_flag(invocation, "vault-namespace", out->job, &out->job->vault_namespace);
     return 0;
+}
+
+void job_offer_vault_token(struct job *job, const char *from_flag)
+{
+    const char *token = text_or(from_flag, getenv("VAULT_TOKEN"));
+    vec_each (group, &job->groups) {
+        vec_each (task, &group->tasks) {
+            if (task->vault && task->vault->policies.len > 0 && !text_is_empty(token)) {
+                text_set(&job->vault_token, token);
+                field_mark_given(&type_job, job, &job->vault_token);
+                return;
+            }
+        }
+    }
 }
 
 int job_file_validate(const struct job_file *file)

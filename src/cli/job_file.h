@@ -22,6 +22,9 @@ struct job_file {
 /* Reads and parses the first operand, where "-" is standard input. Prints errors and warnings on standard
  * error, and returns -1 after an error. Clear the file either way. */
 int job_file_read(const struct invocation *invocation, struct job_file *out);
+/* For a job that is about to be sent: if it asks for Vault policies, gives it the flag's token, or
+ * VAULT_TOKEN. */
+void job_offer_vault_token(struct job *job, const char *from_flag);
 
 /* Judges the job as a server would, but can point into the file. Prints and returns as above. */
 int job_file_validate(const struct job_file *file);

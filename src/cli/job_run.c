@@ -53,6 +53,7 @@ static int run_job(struct client *client)
     /* The server's warnings are these same ones, without their places in the file. */
     if (job_file_validate(&file) < 0)
         return 1;
+    job_offer_vault_token(file.job, flag_text(client->invocation, "vault-token"));
     if (submit(client, &file, &answer) < 0)
         return -1;
     if (flag_is_on(client->invocation, "detach") || !*text_at(&answer, "EvalID"))
@@ -131,6 +132,7 @@ static int plan_job(struct client *client)
     AUTO(job_file_clear) struct job_file file = {0};
     if (job_file_read(invocation, &file) < 0 || job_file_validate(&file) < 0)
         return EXIT_PLAN_FAILED;
+    job_offer_vault_token(file.job, flag_text(invocation, "vault-token"));
     struct job_request request = {.job = file.job, .diff = true};
     flag_value(invocation, "diff", &request.diff);
     follow_job(client, file.job);

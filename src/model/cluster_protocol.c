@@ -8,6 +8,7 @@ static const struct field session_fields[] = {
     {"Registry", NULL, &type_string, AT(registry)},
     {"Region", NULL, &type_string, AT(region)},
     {"Ineligible", NULL, &type_bool, AT(is_ineligible), .flags = FIELD_OMIT_EMPTY},
+    {"ACLEnabled", NULL, &type_bool, AT(has_acls)},
     {0},
 };
 #undef AT

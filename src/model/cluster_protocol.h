@@ -40,6 +40,7 @@ struct cluster_session {
     char *registry; /* "consul" or "builtin": where services go that do not say `provider = "nomad"`. */
     char *region;
     bool is_ineligible; /* Only for the labels of its metrics. */
+    bool has_acls;
 };
 
 struct job_indexes {

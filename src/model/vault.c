@@ -46,11 +46,26 @@ static const struct field grant_fields[] = {
 #undef AT
 const struct type type_vault_grant = STRUCT_TYPE(struct vault_grant, grant_fields);
 
+bool vault_checks_submitters(const struct vault_config *config)
+{
+    return config->enabled && !config->allow_unauthenticated;
+}
+
 nanos vault_seconds(const struct value *object, const char *key)
 {
     const struct value *number = value_get(object, key);
     return number && number->kind == VALUE_INT && number->integer > 0 ? nanos_times(SECOND, number->integer)
                                                                       : 0;
+}
+
+bool vault_lists(const struct value *object, const char *key, const char *text)
+{
+    const struct value *list = value_get(object, key);
+    if (list && list->kind == VALUE_LIST)
+        vec_each (item, &list->list)
+            if (item->kind == VALUE_STRING && text_equal(item->string, text))
+                return true;
+    return false;
 }
 
 struct vault_grant vault_grant_in(const struct value *answer)

@@ -42,8 +42,13 @@ struct vault_grant {
 
 extern const struct type type_vault_config, type_vault_token_query, type_vault_grant;
 
+/* Whether a job that names policies must come with a token that has them. */
+bool vault_checks_submitters(const struct vault_config *config);
+
 /* A number of seconds in an answer of Vault's, or 0. `object` may be NULL. */
 nanos vault_seconds(const struct value *object, const char *key);
+/* Whether that member of an answer is a list with this text. `object` may be NULL. */
+bool vault_lists(const struct value *object, const char *key, const char *text);
 /* From the answer to a login, a creation or a renewal. It borrows from `answer`. */
 struct vault_grant vault_grant_in(const struct value *answer);
 

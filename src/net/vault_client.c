@@ -24,7 +24,21 @@ struct revocation {
     unsigned failures;
 };
 
-struct vault_client *vault_client_new(const struct vault_config *config, struct error *err)
+/* Held by the client and by each call, so that calls under way outlast a change of address. */
+struct vault_endpoint {
+    struct http_client *http;
+    size_t holders;
+};
+
+static void endpoint_release(struct vault_endpoint *endpoint)
+{
+    if (!endpoint || --endpoint->holders > 0)
+        return;
+    http_client_free(endpoint->http);
+    free(endpoint);
+}
+
+static struct vault_endpoint *endpoint_new(const struct vault_config *config, struct error *err)
 {
     const char *address = text_or(config->address, text_or(getenv("VAULT_ADDR"), DEFAULT_ADDRESS));
     struct tls_options tls_options = {.ca_file = config->ca_file,
@@ -39,9 +53,26 @@ struct vault_client *vault_client_new(const struct vault_config *config, struct 
     struct http_client *http = http_client_new(&options, err);
     if (!http)
         return NULL;
-    struct vault_client *client = NEW(struct vault_client);
-    *client = (struct vault_client){config, http};
-    return client;
+    struct vault_endpoint *endpoint = NEW(struct vault_endpoint);
+    *endpoint = (struct vault_endpoint){http, 1};
+    return endpoint;
+}
+
+int vault_client_reconnect(struct vault_client *client, const struct vault_config *fresh, struct error *err)
+{
+    struct vault_endpoint *endpoint = endpoint_new(fresh, err);
+    if (!endpoint)
+        return -1;
+    endpoint_release(client->endpoint);
+    client->endpoint = endpoint;
+    return 0;
+}
+
+struct vault_client *vault_client_new(const struct vault_config *config, struct error *err)
+{
+    AUTO(free_memory) struct vault_client *client = NEW(struct vault_client);
+    client->config = config;
+    return vault_client_reconnect(client, config, err) == 0 ? TAKE(client) : NULL;
 }
 
 /* ---- Calls ---- */
@@ -65,6 +96,7 @@ static void on_response(struct http_response *response, const struct net_failure
 {
     struct vault_call *call = context;
     call->http = NULL;
+    endpoint_release(TAKE(call->endpoint));
     AUTO(value_clear) struct value answer = {0};
     struct error err;
     bool is_json =
@@ -124,12 +156,15 @@ void vault_call_start(struct vault_call *call, struct vault_client *client,
                                         .max_body_bytes = ANSWER_MAX};
     vault_call_cancel(call);
     call->done = done;
-    call->http = http_call_start(client->http, &options, on_response, call);
+    call->endpoint = client->endpoint;
+    call->endpoint->holders++;
+    call->http = http_call_start(call->endpoint->http, &options, on_response, call);
 }
 
 void vault_call_cancel(struct vault_call *call)
 {
     http_call_cancel(TAKE(call->http));
+    endpoint_release(TAKE(call->endpoint));
 }
 
 /* ---- Revoking ---- */
@@ -180,6 +215,6 @@ void vault_client_free(struct vault_client *client)
         return;
     list_each (revocation, &client->revocations, struct revocation, link)
         revocation_free(revocation);
-    http_client_free(client->http);
+    endpoint_release(client->endpoint);
     free(client);
 }

@@ -7,12 +7,14 @@
 
 struct vault_client {
     const struct vault_config *config;
-    struct http_client *http;
+    struct vault_endpoint *endpoint;
     struct list revocations;
 };
 
 /* Borrows `config`, and does not connect yet. */
 struct vault_client *vault_client_new(const struct vault_config *config, struct error *err);
+/* For calls from now on, goes by the address and TLS files of `fresh`. On failure nothing has changed. */
+int vault_client_reconnect(struct vault_client *client, const struct vault_config *fresh, struct error *err);
 /* Every call must have ended or been cancelled. Accepts NULL. */
 void vault_client_free(struct vault_client *client);
 
@@ -27,6 +29,7 @@ struct vault_request {
 /* Embedded in its owner, and idle when zeroed. */
 struct vault_call {
     struct http_call *http;
+    struct vault_endpoint *endpoint;
     /* `answer` may be taken from. With `err` it is null, and ERROR_UNAVAILABLE says that Vault is away or
      * sealed; other kinds are its refusal. No message holds the call's token. */
     void (*done)(struct vault_call *call, struct value *answer, const struct error *err);

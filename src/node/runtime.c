@@ -182,6 +182,9 @@ static void on_joined(void *context, const struct cluster_session *terms)
         return;
     runtime->is_ready = true;
     log_info("node", "%s has joined the servers as %s", runtime->node.self->name, runtime->node.self->id);
+    if (terms->has_acls && !options->has_acls)
+        log_warn("acl", "the servers have ACLs, but this node lets any caller read and enter its tasks. Add: "
+                        "acl { enabled = true }");
     if (options->ready)
         options->ready(options->context);
 }

@@ -24,6 +24,7 @@ struct node_options {
     const char *region;
     const char *datacenter;
     const char *http_address; /* As advertised: "host:port". */
+    bool has_acls;
     bool http_has_tls;
     bool dev_mode; /* A clean shutdown stops all tasks, and withdraws their services. */
     const struct plugins_config *plugins;

@@ -23,7 +23,7 @@ struct collector {
 struct server {
     struct store *store;
     char *region;
-    bool uses_consul;
+    bool uses_consul, has_acls;
     struct server_settings settings;
     struct random random;
     struct list hooks;

@@ -64,6 +64,7 @@ void server_describe_session(struct server *server, const char *node_id, struct 
     expect_heartbeat(server, node_id);
     session->heartbeat_interval = heartbeat_interval(server);
     session->registry = text_dup(server->uses_consul ? "consul" : "builtin");
+    session->has_acls = server->has_acls;
     session->region = text_dup(server->region);
     const struct node *node = state_node(store_durable(server->store), node_id);
     session->is_ineligible = node && node->eligibility == NODE_INELIGIBLE;

@@ -263,6 +263,7 @@ struct server *server_start(const struct server_options *options)
         .store = options->store,
         .region = text_dup(text_or(options->region, "global")),
         .uses_consul = options->uses_consul,
+        .has_acls = options->has_acls,
         .settings = options->settings,
         .random = entropy_seed(),
         .duty = {start_leading, stop_leading},

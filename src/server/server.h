@@ -32,6 +32,7 @@ struct server_options {
     struct store *store; /* Borrowed. It has WORKLOAD_TABLES. */
     const char *region;
     bool uses_consul; /* Nodes are told to register services there, and not in the built-in catalog. */
+    bool has_acls;    /* So that a node without them can say so. */
     struct server_settings settings;
 };
 

@@ -12,6 +12,8 @@ static const struct field member_fields[] = {
     {"Build", NULL, &type_string, AT(build)},
     {"Region", NULL, &type_string, AT(region)},
     {"Registry", NULL, &type_string, AT(registry)},
+    {"ACLEnabled", NULL, &type_string, AT(has_acls)},
+    {"VaultAllowsUnauthenticated", NULL, &type_string, AT(vault_is_open)},
     {"HTTPAddress", NULL, &type_string, AT(http_address)},
     {"RPCAddress", NULL, &type_string, AT(rpc_address)},
     {"FailedAt", NULL, &type_int, AT(failed_at), .flags = FIELD_NOT_STORED},
@@ -34,7 +36,10 @@ static int check_setting(const char *setting, const char *own, const char *their
 
 int member_check_agrees(const struct member *self, const struct member *other, struct error *err)
 {
-    if (check_setting("region", self->region, other->region, other, err) < 0)
+    if (check_setting("region", self->region, other->region, other, err) < 0 ||
+        check_setting("setting acl.enabled", self->has_acls, other->has_acls, other, err) < 0 ||
+        check_setting("setting vault.allow_unauthenticated", self->vault_is_open, other->vault_is_open, other,
+                      err) < 0)
         return -1;
     return check_setting("catalog's mode", self->registry, other->registry, other, err);
 }

@@ -9,6 +9,7 @@ struct member {
     char *id; /* Its node's, if it is one too. */
     char *name, *datacenter, *build;
     char *region, *registry;          /* The same on all: see member_check_agrees. */
+    char *has_acls, *vault_is_open;   /* Likewise: "true" or "false". */
     char *http_address, *rpc_address; /* As advertised: "host:port". */
     nanos failed_at;                  /* Monotonic. 0 while it is alive. */
 };

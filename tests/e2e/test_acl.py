@@ -432,3 +432,13 @@ def test_sidecars_need_no_token_but_a_native_task_does(muster, app):
     asks = shell(f"until {find_program('consul')} catalog services; do sleep 0.5; done; exec sleep 600")
     native = in_mesh("native", "native = true", asks)
     wait_for(lambda: "needs an ACL token" in muster.task_log(native, "main", "stderr"))
+
+
+def test_an_agent_that_lacks_the_acls_of_its_cluster_says_so(muster):
+    start_with_acls(muster)
+    node = start_node()
+    assert "the servers have ACLs, but this node lets any caller" in node.log
+    assert "acl { enabled = true }" not in muster.log
+    assert muster.stop() == 0
+    muster.start()
+    assert "this cluster has had ACLs, but they are off" in muster.log

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from cluster_jobs import paths, put, web_job
-from harness import Authority, Muster, wait_for
+from harness import Authority, Muster, Vault, wait_for
 from harness.cluster import Cluster, Etcd, Machine
 
 BIG = "x" * 400_000
@@ -59,6 +59,8 @@ def test_a_server_leaves_alone_what_it_cannot_use():
     second.take_key_of(first)
     for setting, complaint in [
         ('region = "mars"', 'the region is "mars" here, but "global" on the running server "s1"'),
+        ("acl {\nenabled = true\n}", 'acl.enabled is "true" here, but "false" on the running server "s1"'),
+        (Vault.config(allow_unauthenticated=False), 'vault.allow_unauthenticated is "false" here'),
         ('catalog {\nmode = "consul"\n}', 'mode is "consul" here, but "builtin" on the running server "s1"'),
     ]:
         second.start_server(etcd.config(), setting)

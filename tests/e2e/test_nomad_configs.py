@@ -218,7 +218,6 @@ REFUSED = {
     "audit": {"enabled": True},
     'sentinel/import "i"': {"path": "x", "args": ["x"]},
     "consul": {"allow_unauthenticated": False, "namespace": "x"},
-    "vault": {"allow_unauthenticated": False},
 }
 
 # What some of those keys need beside them.
@@ -307,6 +306,7 @@ def test_validate_reports_every_problem_and_then_the_registry_and_store(tmp_path
         ('  artifact { http_max_size = "big", git_timeout = "-1s" }', '"100GB"', "not be negative"),
         ('  host_volume "a" { path = "here" }', "absolute"),
         ('  host_volume "b" { path = "/tmp" }',),
+        ('  node_pool = "all"', "is for jobs"),
         ("  options {",),
         ('    "docker.cleanup.image" = "maybe"', "true or false"),
         ('    "docker.cleanup.image.delay" = "soon"', '"soon"'),
@@ -338,6 +338,8 @@ def test_validate_reports_every_problem_and_then_the_registry_and_store(tmp_path
 
     as_json = json.dumps({"plugin": {"exec": {"config": {"default_ipc_mode": "x"}}}}, indent=1)
     assert "1.hcl:5:" in validate(tmp_path, BASE, as_json).stderr
+    assert '"10.0.0.1:4647"' in validate(tmp_path, BASE, 'client { servers = ["a:b"] }').stderr
+    assert validate(tmp_path, 'data_dir = "/d\nserver { enabled = true }').stderr.count("error: ") == 1
     unheard = validate(tmp_path, BASE, 'advertise { http = "10.0.0.5" }').stderr
     assert "nothing will answer at 10.0.0.5:4646" in unheard and 'bind_addr = "0.0.0.0"' in unheard
 
@@ -345,6 +347,12 @@ def test_validate_reports_every_problem_and_then_the_registry_and_store(tmp_path
     assert "Registry: the built-in catalog\nStore:    SQLite in /d/server\n" in alone
     shared = validate(tmp_path, BASE).stdout
     assert "Registry: Consul at 127.0.0.1:8500\nStore:    etcd at http://127.0.0.1:2379" in shared
+
+
+def test_json_may_have_the_trailing_commas_that_nomad_takes(tmp_path):
+    text = '{"data_dir": "/d", "server": {"enabled": true, "etcd": {"endpoints": ["http://a:1" , ],},\r\n},}'
+    assert "etcd at http://a:1," in validate(tmp_path, text).stdout
+    assert validate(tmp_path, text.replace(" , ", ",,")).returncode == 1
 
 
 def test_a_message_does_not_quote_a_secret_that_shares_its_line(tmp_path):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import signal
 import ssl
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from fake_node import FakeNode
 from group_jobs import NO_RESCHEDULE, block, directory_of, event_types, job, shell, task
 from harness import Authority, Muster, Vault, stays, wait_for
+from harness.cluster import SUBNET, Cluster
 from harness.vault import ROOT_TOKEN, TLS_ADDRESS
 from test_templates import AT_ONCE, messages, rendered, template, wait_for_message, wait_for_text
 
@@ -308,13 +310,115 @@ def test_a_node_has_no_token_of_its_own_and_reaches_vault_over_tls(muster):
     assert rendered(node, allocation) == "[app default]"
     stored = [path for path in node.data_dir.rglob("*") if path.is_file()]
     assert stored and not any(ROOT_TOKEN.encode() in path.read_bytes() for path in stored)
+    assert (node.data_dir / "client").stat().st_mode & 0o077 == 0
+
+
+def new_token(vault, *policies):
+    return vault.api.post("/v1/auth/token/create", {"policies": policies})["auth"]["client_token"]
+
+
+def test_whoever_submits_a_job_must_hold_its_policies_as_in_nomad(muster, nomad, vault):
+    strict = vault.config(token=ROOT_TOKEN, allow_unauthenticated=False)
+    muster.start(strict, block("catalog", http_port=8501))
+    nomad.start(strict)
+    wait_for(lambda: "successfully" in nomad.log or "not renewing token" in nomad.log, "Nomad to reach Vault")
+    holder, other = new_token(vault, "app", "db"), new_token(vault, "app")
+    text = job("count = 0", user(policies=["app"]), user(name="second", policies=["db"]))
+    refusals = {
+        "": "Vault used in the job but missing Vault token",
+        "unknown": "failed to lookup Vault token",
+        other: "Vault token doesn't allow access to the following policies: db",
+    }
+
+    def check(agent, path, make_body):
+        for token, reason in refusals.items():
+            reply = agent.api.request("PUT", path, make_body(token))
+            assert reply.status == 500 and reason in reply.text, (agent.name, path, reply.text)
+        agent.api.put(path, make_body(holder))
+
+    for agent in (nomad, muster):
+        parsed = agent.parse(text)
+        for path in ("/v1/job/job/plan", "/v1/jobs", "/v1/job/job"):
+            check(agent, path, lambda token: {"Job": parsed | {"VaultToken": token}})
+        agent.run(job("count = 0", task("plain", shell("true"))))
+        check(
+            agent, "/v1/job/job/revert", lambda token: {"JobID": "job", "JobVersion": 0, "VaultToken": token}
+        )
+    assert holder not in muster.log + json.dumps(muster.api.get("/v1/job/job/versions"))
+
+    file, held = muster.write(text), {"VAULT_TOKEN": holder}
+    assert "missing Vault token" in muster.cli("job", "run", file, check=False).stderr
+    muster.cli("job", "plan", file, env=held)
+    muster.cli("job", "run", "-detach", f"-vault-token={ROOT_TOKEN}", file, env={"VAULT_TOKEN": other})
+    muster.cli("job", "revert", "-detach", "job", "0", env=held)
+    assert holder not in muster.cli("job", "run", "-output", file, env=held).stdout
+    abroad = muster.write(job(user(policies=["app"], namespace="theirs")))
+    assert "app (in namespace theirs)" in muster.cli("job", "run", abroad, env=held, check=False).stderr
+    muster.stop_job("job", purge=True)
+    assert (
+        "job default/job: copied" in muster.cli("import", "-jobs", f"-from={nomad.api.url}", env=held).stdout
+    )
+
+
+def test_a_hangup_gives_the_agent_another_address_and_token(muster, vault):
+    muster.start(vault.config(address="http://127.0.0.1:8299", token="stale"))
+    allocation = run(muster, user(policies=["app"]), status="pending")
+    wait_for_message(muster, allocation, "Vault", "cannot get a token")
+    file = max(muster.directory.glob("config-*.hcl"))
+    for settings, answer in [
+        ({"allow_unauthenticated": False}, "Vault not reloaded: a change of"),
+        ({"address": TLS_ADDRESS, "ca_file": "/absent.pem"}, "/absent.pem"),
+        ({}, "reloaded Vault's settings"),
+    ]:
+        file.write_text(vault.config(token=ROOT_TOKEN, **settings))
+        muster.process.popen.send_signal(signal.SIGHUP)
+        wait_for(lambda: answer in muster.log, answer)
+    muster.wait_for_event(allocation, "app", "Started")
+    assert vault.accepts(rendered(muster, allocation, TOKEN_FILE))
+
+
+@pytest.mark.root
+def test_a_new_leader_makes_tokens_and_revokes_those_of_a_lost_node():
+    cluster = Cluster(servers=2, nodes=2)
+    vault = Vault(host="0.0.0.0")
+    vault.allow("server", "auth/token/create/tasks", "auth/token/revoke-accessor")
+    vault.api.post("/v1/auth/token/roles/tasks", {"allowed_policies": "app", "period": "1h", "orphan": True})
+    address = f"http://{SUBNET}.254:8200"
+    settings = vault.config(address=address, token=new_token(vault, "server"), create_from_role="tasks")
+    impatient = block("server", min_heartbeat_ttl="1s", heartbeat_grace="7s", failover_heartbeat_ttl="8s")
+    cluster.start(settings, impatient)
+    first = cluster.leader()
+    (second,) = cluster.followers(first)
+
+    def token_on(node):
+        placement = block("constraint", attribute="${node.unique.name}", value=node.name)
+        return rendered(node, run(second, placement, user(policies=["app"]), name=node.name), TOKEN_FILE)
+
+    doomed, survivor = cluster.nodes
+    orphaned = token_on(doomed)
+    assert first.stop() == 0
+    cluster.leader([second])
+    kept = token_on(survivor)
+    assert orphaned not in cluster.etcd.dump("/muster/") and vault.accepts(orphaned)
+
+    # What one term could not revoke is left to the next.
+    vault.seal()
+    doomed.kill()
+    second.wait_for_allocations(doomed.name, status="lost")
+    wait_for(lambda: "cannot revoke tokens for now" in second.log)
+    first.restart()
+    assert second.stop() == 0
+    vault.unseal()
+    wait_for(lambda: not vault.accepts(orphaned), "the lost task's token to be revoked")
+    assert vault.accepts(kept)
+
+    cluster.leader([first])
+    first.stop_job(survivor.name)
+    wait_for(lambda: '"Accessor"' not in cluster.etcd.dump("/muster/"), "the accessors to be forgotten")
+    assert not vault.accepts(kept) and "revoke-accessor" not in first.log
 
 
 def test_what_cannot_work_is_refused_in_words(muster):
-    strict = Muster("strict", 4746).start(Vault.config(allow_unauthenticated=False), wait=False)
-    assert strict.process.wait() == 1
-    assert "vault.allow_unauthenticated" in strict.log
-
     muster.start()
     for policy, reason in (("root", '"root" policy'), (" ", "cannot be blank")):
         assert (

@@ -1,14 +1,13 @@
-/* The servers' side of CLUSTER_VAULT_TOKEN_PATH (model/vault.h). Only this holds the servers' own token, and
- * it keeps that renewed. */
+/* The servers' side of CLUSTER_VAULT_TOKEN_PATH (model/vault.h). */
 #pragma once
 
 #include "api/cluster/cluster_api.h"
-#include "net/vault_client.h"
+#include "server/vault_access.h"
 
-struct vault_issuer;
+/* The context of the routes. Both are borrowed. */
+struct vault_routes {
+    struct store *store;
+    const struct vault_access *access;
+};
 
-/* All is borrowed, and `vault` is NULL when it is not enabled. Free it after the HTTP server is closed. */
-struct vault_issuer *vault_issuer_mount(struct http_server *rpc, struct server *server, struct store *store,
-                                        struct vault_client *vault);
-/* Accepts NULL. */
-void vault_issuer_free(struct vault_issuer *issuer);
+extern const struct route cluster_vault_routes[];

@@ -44,11 +44,12 @@ enum nomad_permission {
 /* Every handler's context. The agent owns it, and all in it. */
 struct nomad_api {
     struct catalog *catalog;
-    struct server *server;       /* NULL on an agent that is only a node. */
-    struct keyring *keyring;     /* Likewise. */
-    struct node_runtime *node;   /* NULL on one that is only a server. */
-    struct guard *guard;         /* NULL while ACLs are off. */
-    struct event_buffer *events; /* NULL on a node, and on a server that makes none. */
+    struct server *server;            /* NULL on an agent that is only a node. */
+    struct keyring *keyring;          /* Likewise. */
+    const struct vault_access *vault; /* Likewise. */
+    struct node_runtime *node;        /* NULL on one that is only a server. */
+    struct guard *guard;              /* NULL while ACLs are off. */
+    struct event_buffer *events;      /* NULL on a node, and on a server that makes none. */
     struct telemetry *telemetry;
     bool serves_prometheus;
     const char *acl_reset_file;

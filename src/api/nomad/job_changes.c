@@ -1,6 +1,7 @@
 /* Changes to a job that is already there. */
 #include "api/nomad/job_submit.h"
 #include "api/nomad/requests.h"
+#include "api/nomad/vault_check.h"
 
 static int deregister(struct writing *writing, struct transaction *tx, struct error *err)
 {
@@ -27,6 +28,23 @@ static int revert(struct writing *writing, struct transaction *tx, struct error 
         return -1;
     return job_revert(tx, writing->namespace, writing->id, body->job_version, body->prior_version,
                       &writing->outcome, err);
+}
+
+static struct vault_claim claim_of_older_job(const struct http_request *request, const struct nomad_api *api)
+{
+    AUTO(version_request_clear) struct version_request body = {0};
+    json_decode(&type_version_request, buf_text(&request->body), request->body.len, 0, &body, NULL);
+    const struct state *state = store_pending(server_store(api->server));
+    const struct listing *listing =
+        state_listing(state, request_namespace(request), http_param(request, "id"));
+    return (struct vault_claim){listing ? record_ref(state_job_version(state, listing, body.job_version))
+                                        : NULL,
+                                TAKE(body.vault_token)};
+}
+
+static void serve_reversion(struct http_request *request, void *api)
+{
+    serve_if_vault_allows(request, api, claim_of_older_job, serve_write);
 }
 
 static int set_stable(struct writing *writing, struct transaction *tx, struct error *err)
@@ -61,8 +79,8 @@ const struct route job_change_routes[] = {
     {METHOD_DELETE, "/v1/job/*id", MAY_SUBMIT_JOB, WRITE(NULL, deregister, answer_for_job)},
     {METHOD_WRITE, "/v1/job/*id/evaluate", MAY_SUBMIT_JOB,
      WRITE(&type_version_request, evaluate, answer_for_job)},
-    {METHOD_WRITE, "/v1/job/*id/revert", MAY_SUBMIT_JOB,
-     WRITE(&type_version_request, revert, answer_for_job, .adds_work = true)},
+    {METHOD_WRITE, "/v1/job/*id/revert", MAY_SUBMIT_JOB, serve_reversion,
+     &(const struct writer){&type_version_request, revert, answer_for_job, .adds_work = true}},
     {METHOD_WRITE, "/v1/job/*id/scale", MAY_SCALE_JOB,
      WRITE(&type_scale_request, scale, answer_for_job, .adds_work = true)},
     {METHOD_WRITE, "/v1/job/*id/stable", MAY_SUBMIT_JOB, WRITE(&type_version_request, set_stable)},

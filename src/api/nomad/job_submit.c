@@ -2,6 +2,7 @@
 #include "api/nomad/job_submit.h"
 
 #include "api/nomad/requests.h"
+#include "api/nomad/vault_check.h"
 #include "base/entropy.h"
 #include "model/job_parse.h"
 #include "scheduler/node_pools.h"
@@ -229,12 +230,31 @@ static void serve_parse(struct http_request *request, UNUSED void *context)
     http_reply_json(request, &type_job, job, 0);
 }
 
+static struct vault_claim claim_in_body(const struct http_request *request,
+                                        UNUSED const struct nomad_api *api)
+{
+    AUTO(job_request_clear) struct job_request body = {0};
+    json_decode(&type_job_request, buf_text(&request->body), request->body.len, 0, &body, NULL);
+    return (struct vault_claim){record_ref(body.job), body.job ? text_dup(body.job->vault_token) : NULL};
+}
+
+static void serve_registration(struct http_request *request, void *api)
+{
+    serve_if_vault_allows(request, api, claim_in_body, serve_write);
+}
+
+static void serve_checked_plan(struct http_request *request, void *api)
+{
+    serve_if_vault_allows(request, api, claim_in_body, serve_plan);
+}
+
+static const struct writer registrar = {&type_job_request, register_job, answer_for_registration,
+                                        .adds_work = true};
+
 const struct route job_submit_routes[] = {
-    {METHOD_WRITE, "/v1/jobs", MAY_SUBMIT_JOB,
-     WRITE(&type_job_request, register_job, answer_for_registration, .adds_work = true)},
-    {METHOD_WRITE, "/v1/job/*id", MAY_SUBMIT_JOB,
-     WRITE(&type_job_request, register_job, answer_for_registration, .adds_work = true)},
-    {METHOD_WRITE, "/v1/job/*id/plan", MAY_SUBMIT_JOB, serve_plan},
+    {METHOD_WRITE, "/v1/jobs", MAY_SUBMIT_JOB, serve_registration, &registrar},
+    {METHOD_WRITE, "/v1/job/*id", MAY_SUBMIT_JOB, serve_registration, &registrar},
+    {METHOD_WRITE, "/v1/job/*id/plan", MAY_SUBMIT_JOB, serve_checked_plan},
     {METHOD_WRITE, "/v1/jobs/parse", MAY_PARSE_JOB, serve_parse},
     {METHOD_WRITE, "/v1/validate/job", MAY_READ_JOB, serve_validate},
     {0},

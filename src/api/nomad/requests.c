@@ -37,6 +37,7 @@ static const struct field version_fields[] = {
     {"JobID", NULL, &type_string, AT(job_id)},
     {"JobVersion", NULL, &type_uint, AT(job_version)},
     {"EnforcePriorVersion", NULL, POINTER_TO(&type_uint), AT(prior_version)},
+    {"VaultToken", NULL, &type_string, AT(vault_token), .flags = FIELD_OMIT_EMPTY},
     {"Stable", NULL, &type_bool, AT(stable)},
     {"EvalOptions", NULL, &type_evaluation_options, AT(options)},
     {0},

@@ -29,6 +29,7 @@ struct version_request {
     char *job_id;
     uint64_t job_version;
     uint64_t *prior_version;
+    char *vault_token;
     bool stable;
     struct evaluation_options {
         bool force_reschedule;
@@ -74,5 +75,6 @@ extern const struct type type_job_verdict, type_job_request, type_parse_request,
     type_node_meta_request;
 DEFINE_CLEAR(job_verdict_clear, struct job_verdict, type_job_verdict)
 DEFINE_CLEAR(job_request_clear, struct job_request, type_job_request)
+DEFINE_CLEAR(version_request_clear, struct version_request, type_version_request)
 DEFINE_CLEAR(parse_request_clear, struct parse_request, type_parse_request)
 DEFINE_CLEAR(node_meta_request_clear, struct node_meta_request, type_node_meta_request)

@@ -19,11 +19,12 @@ class Vault:
 
     leased: secret/ is instead an engine that gives a renewable lease with whatever has a `ttl`.
     tls:    also serves HTTPS at TLS_ADDRESS, to clients with a certificate from this authority.
+    host:   the address to listen on, for a test with several hosts.
     """
 
-    def __init__(self, leased: bool = False, tls: Authority | None = None) -> None:
+    def __init__(self, leased: bool = False, tls: Authority | None = None, host: str = "127.0.0.1") -> None:
         self.api = self.api_as(ROOT_TOKEN)
-        flags = ["-dev", f"-dev-root-token-id={ROOT_TOKEN}"]
+        flags = ["-dev", f"-dev-root-token-id={ROOT_TOKEN}", f"-dev-listen-address={host}:8200"]
         flags += ["-dev-leased-kv"] if leased else []
         if tls:
             certificate, key = tls.issue("vault")
