@@ -11,6 +11,9 @@ from harness import Api, ApiError, Process, wait_for
 from harness.cluster import Cluster
 from harness.events import EventStream
 
+NOMADS_TOPICS = (
+    "Job Allocation Deployment Evaluation Service Node NodePool ACLToken ACLPolicy ACLRole".split()
+)
 ONLY_NEW = "index=999999999"
 
 
@@ -31,7 +34,7 @@ def keys(stream, **wanted):
 def live_a_life(agent):
     """Returns the stream of all of it."""
     start_with_acls(agent)
-    stream = EventStream(agent.api, "index=1")
+    stream = EventStream(agent.api, "&".join(["index=1", *(f"topic={name}" for name in NOMADS_TOPICS)]))
 
     def deployment(version):
         found = agent.api.get("/v1/job/web/deployment")
@@ -206,8 +209,12 @@ def test_replay_is_bounded_and_says_what_is_gone(muster):
 
     # One write that is larger than the three may be together.
     muster.api.put("/v1/node/pools", {"Name": "large", "Meta": {"text": "x" * 100_000}})
-    after_large = EventStream(muster.api, f"index={indexes[5]}")
-    assert wait_for(lambda: after_large.frames[1])["Index"] > indexes[5] and not after_large.events()
+
+    def is_gone():
+        probe = EventStream(muster.api, f"index={indexes[5] + 1}")
+        return "MissedFrom" in wait_for(lambda: probe.frames[1])
+
+    wait_for(is_gone, "the readers above to have had it")
 
     muster.stop()
     muster.start(block("server", enable_event_broker=False))
