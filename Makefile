@@ -1,6 +1,6 @@
 # The project's commands; docs/testing.md describes them. Meson and Ninja do the building.
 
-.PHONY: all dev install uninstall package systemd-test bare-test clean deps demo cluster-demo test unit e2e fuzz bench lint format
+.PHONY: all dev install uninstall package systemd-test bare-test fixtures clean deps demo cluster-demo test unit e2e fuzz bench lint format
 .NOTPARALLEL:
 
 PREFIX ?= /usr/local
@@ -40,6 +40,10 @@ systemd-test: deps
 
 bare-test:
 	@scripts/bare-root make $(or $(T),demo test)
+
+fixtures:
+	@scripts/build dev all test-app
+	@MUSTER_BUILD=dev PYTHONPATH=tests/e2e $(PYTHON) -m format_fixtures
 
 clean:
 	rm -rf build
