@@ -34,11 +34,13 @@ package:
 
 # Too slow for CI, and both need root and Debian's archive.
 systemd-test: deps
+	@scripts/deps slow
 	@scripts/build release all test-app
 	@packaging/make-test-machine $(FROM)
 	@MUSTER_BUILD=release $(PYTHON) -m pytest -q tests/e2e/slow_systemd.py
 
-bare-test:
+bare-test: deps
+	@scripts/deps slow
 	@scripts/bare-root make $(or $(T),demo test)
 
 fixtures:

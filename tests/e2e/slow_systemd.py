@@ -193,6 +193,21 @@ def check_reboot(machine):
     assert "Stopped muster-tasks" in ending and "timed out" not in ending
 
 
+def check_another_user(machine):
+    """From nothing, after ending every task as the manual says."""
+    machine("systemctl stop muster; systemctl kill muster-tasks")
+    wait_for(lambda: not machine.pids("muster-keeper") + machine.pids("test-app"), "the end of all", PATIENCE)
+    machine("rm -r /var/lib/muster; mkdir /etc/systemd/system/muster.service.d")
+    override = "[Service]\nUser=nobody\nStateDirectory=muster\nEnvironment=MUSTER_TASKS_CGROUP=\n"
+    machine.write("/etc/systemd/system/muster.service.d/override.conf", override)
+    reply = machine("systemctl daemon-reload; systemctl start muster; muster acl bootstrap -json")
+    machine.token = json.loads(reply)["SecretID"]
+    machine.run_ticker("humble", "raw_exec")
+    (pid,) = machine.pids("test-app")
+    machine("systemctl restart muster")
+    assert machine(f"stat -c %U /proc/{pid}; cat /proc/{pid}/oom_score_adj").split() == ["nobody", "0"]
+
+
 def check_removal(machine):
     tasks = machine.pids("test-app")
     assert "still running" in machine("dpkg --remove muster")
@@ -204,6 +219,9 @@ def check_removal(machine):
     assert "is kept" in machine("dpkg --purge muster")
     machine("systemctl stop muster-tasks; test -s /var/lib/muster/server/muster.db")
     assert machine.pids("test-app") == machine.pids("muster-keeper") == []
+
+    # What was kept is enough to carry on.
+    machine("dpkg -i next.deb; systemctl start muster; muster job status reinstalled")
 
 
 @pytest.mark.timeout(PATIENCE)
@@ -234,3 +252,4 @@ def test_the_life_of_the_package(tmp_path, cgroups):
     assert machine.property("NRestarts", "muster-tasks") == "0"
     machine("muster job stop web")
     check_removal(machine)
+    check_another_user(machine)
