@@ -96,7 +96,7 @@ def test_the_package_runs_the_examples_and_keeps_data_when_purged(muster, tmp_pa
         muster.api.headers["X-Nomad-Token"] = muster.api.put("/v1/acl/bootstrap")["SecretID"]
         assert muster.is_ready()
         # DNS is also served on muster's own bridge.
-        listening = {line.split()[3] for line in output_of("ss", "-Hltn", "sport != 53").splitlines()}
+        listening = {line.split()[3] for line in output_of("ss", "-Hltn", "not src 172.26.80.1").splitlines()}
         assert listening == {f"127.0.0.1:{port}" for port in (4646, 4647, 8500, 8600)}
         assert muster.stop() == 0
         assert manager.recv(64) == b"STOPPING=1"
