@@ -164,7 +164,9 @@ def make(folder):
     # No machine is in this boot, so none will take a process of its own for the fixture's task.
     Path("/tmp/boot").write_text("00000000-0000-4000-8000-00000000f1c5\n")
     mount("/tmp/boot", "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
-    muster = start_with_acls(Muster())
+    muster = Muster()
+    mount("tmpfs", muster.directory, "tmpfs")  # A node records the name of its disk.
+    start_with_acls(muster)
     fill(muster)
 
     def at_rest():

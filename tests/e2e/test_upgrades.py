@@ -107,7 +107,10 @@ def test_every_version_of_every_format_has_a_fixture():
 def test_a_fixture_names_no_folder_of_its_maker(fixture):
     for path in fixture.glob("*.xz"):
         content = lzma.decompress(path.read_bytes())
-        assert not re.search(rb"/(root|home)/|/build/", content) and bytes(ROOT) + b"/" not in content
+        assert (
+            not re.search(rb"/(root|home)/|/dev/(?!null)|/build/", content)
+            and bytes(ROOT) + b"/" not in content
+        )
 
 
 def assert_holds(actual, recorded, place, ignored=()):
@@ -124,8 +127,9 @@ def assert_holds(actual, recorded, place, ignored=()):
         assert actual == recorded, place
 
 
-def keys_in(snapshot):
-    return {line.split(b" ")[0].decode() for line in snapshot.splitlines()[2:-1]}
+def rows_in(snapshot):
+    lines = (line.decode().partition(" ") for line in snapshot.splitlines()[2:-1])
+    return {key: json.loads(row) for key, _, row in lines}
 
 
 def unpack(fixture, folder):
@@ -135,13 +139,21 @@ def unpack(fixture, folder):
         archive.extractall(folder)
 
 
-def assert_server_is_whole(muster, fixture, keys, ignored=()):
+def assert_server_is_whole(muster, fixture, rows, ignored=()):
     """But for the agent's description of itself in the catalog: it is now only a server."""
-    keys = {key for key in keys if not re.fullmatch("catalog-entries/.*/consul", key)}
     for address, recorded in json.loads(lzma.decompress((fixture / "answers.xz").read_bytes())).items():
         rewritten = ["ModifyIndex"] if "/health/" in address else []
         assert_holds(read(address), recorded, address, [*ignored, *rewritten])
-    assert keys - keys_in(muster.api.succeed("GET", "/v1/operator/snapshot").body) == set()
+    # This reaches the tables that no route shows.
+    now = rows_in(muster.api.succeed("GET", "/v1/operator/snapshot").body)
+    for key, row in rows.items():
+        if not re.fullmatch("catalog-entries/.*/consul", key) and now[key]["Version"] == row["Version"]:
+            rewritten = (
+                ["ModifyIndex", "DescribedIndex", "IsLeader", "RPCAddress"]
+                if key.startswith("catalog-nodes/")
+                else []
+            )
+            assert_holds(now[key]["Record"], row["Record"], key, [*ignored, *rewritten])
     assert "already done" in muster.api.request("PUT", "/v1/acl/bootstrap").text
     assert read("8500/v1/agent/connect/ca/leaf/other")["CertPEM"]
     assert not re.search("damaged|ERROR", muster.log)
@@ -150,10 +162,10 @@ def assert_server_is_whole(muster, fixture, keys, ignored=()):
 @each_fixture
 def test_an_earlier_data_directory_opens_whole(muster, fixture: Path):
     unpack(fixture, muster.data_dir)
-    server_keys, node_keys = (rows_of(muster.data_dir, role).keys() for role in ("server", "node"))
+    server_rows, node_rows = (rows_of(muster.data_dir, role) for role in ("server", "node"))
     use_root_token(muster)
     muster.start(ACLS, NO_NODE)
-    assert_server_is_whole(muster, fixture, server_keys)
+    assert_server_is_whole(muster, fixture, server_rows)
     (node,) = muster.api.get("/v1/nodes")
     earlier = muster.api.get("/v1/allocations")
     assert muster.stop() == 0
@@ -170,7 +182,7 @@ def test_an_earlier_data_directory_opens_whole(muster, fixture: Path):
     assert muster.task_log(batch, "main") == "done\n"
     assert muster.stop() == 0
     assert not re.search("damaged|is lost|forgotten|ERROR", muster.log)
-    assert node_keys - rows_of(muster.data_dir, "node").keys() == set()
+    assert node_rows.keys() - rows_of(muster.data_dir, "node").keys() == set()
 
 
 @each_fixture
@@ -183,5 +195,5 @@ def test_an_earlier_snapshot_restores_whole(muster, fixture: Path, tmp_path):
     muster.cli("operator", "snapshot", "restore", tmp_path / "backup.snap")
     wait_for(lambda: read("8500/v1/session/list"), "the catalog to follow")
     assert_server_is_whole(
-        muster, fixture, keys_in(snapshot), ignored=["ModifyIndex", "AllocModifyIndex", "Index"]
+        muster, fixture, rows_in(snapshot), ignored=["ModifyIndex", "AllocModifyIndex", "Index"]
     )
