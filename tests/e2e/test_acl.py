@@ -39,7 +39,9 @@ SELF_FILTERING = {
     CONSUL: r"GET /v1/(catalog|health|agent(?!/connect/ca/leaf)|connect)/.*|POST /v1/agent/connect/authorize",
 }
 OPEN[RPC], SELF_FILTERING[RPC] = OPEN[NOMAD], SELF_FILTERING[NOMAD]
-MANAGEMENT = r"\w+ /v1/(acl(?!/token/onetime)|system|operator/(snapshot|raft))/?.*|(PUT|POST|DELETE) /v1/namespace.*"
+MANAGEMENT = (
+    r"\w+ /v1/(acl(?!/token/onetime)|system|operator/(snapshot|raft))/?.*|(PUT|POST|DELETE) /v1/namespace.*"
+)
 CLUSTER_RULES = "".join(
     block(name, policy="write") for name in ("node", "agent", "operator", 'node_pool "*"')
 )
