@@ -264,7 +264,7 @@ static int summarise(const struct import *import)
 
 static int copy_all(struct import *import, struct error *err)
 {
-    bool has_acls;
+    bool has_acls = false;
     struct error problem;
     if (check_destination(import, &problem) < 0 || check_token(import, &has_acls, &problem) < 0)
         return error_set(err, "%s", problem.message);
