@@ -86,7 +86,8 @@ static void revoke_next(struct timer *timer)
     if (!revoker->current)
         revoker->current = revoker->due.items[--revoker->due.len];
     if (vault_access_check(revoker->access, NULL) < 0) {
-        forget_current(revoker);
+        if (revoker->access->client) /* A reload may bring a token. Otherwise it waits for a restart. */
+            timer_set_after(&revoker->timer, MINUTE, revoke_next);
         return;
     }
     AUTO(value_clear) struct value body = {0};

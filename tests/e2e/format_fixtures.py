@@ -23,8 +23,9 @@ from pathlib import Path
 
 from acl_setup import ROOT_SECRET, start_with_acls
 from group_jobs import HTTP_PORT, block, job, shell, task
-from harness import BUILD, ROOT, Api, Muster, wait_for
+from harness import BUILD, ROOT, Api, Muster, Vault, wait_for
 from harness.host import MS_BIND, mount, run_on_host
+from harness.vault import ROOT_TOKEN
 
 FIXTURES = ROOT / "tests/fixtures/formats"
 DATABASES = {"server": "server/muster.db", "node": "client/node.db"}
@@ -147,6 +148,14 @@ def fill(muster):
         muster.wait_for_allocations(child["ID"], status="complete")
 
 
+def leave_a_token_to_revoke(muster, vault):
+    asking = task("main", shell("echo done; exec sleep 1000"), block("vault", policies=["app"]))
+    muster.cli("job", "run", muster.write(job(QUICK, asking, name="sealed")))
+    vault.seal()
+    muster.stop_job("sealed")
+    muster.wait_for_allocations("sealed", status="complete")
+
+
 def read_all():
     answers = {address: read(address) for address in READS}
     for address, text in READS.items():
@@ -166,8 +175,10 @@ def make(folder):
     mount("/tmp/boot", "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
     muster = Muster()
     mount("tmpfs", muster.directory, "tmpfs")  # A node records the name of its disk.
-    start_with_acls(muster)
+    vault = Vault()
+    start_with_acls(muster, vault.config(token=ROOT_TOKEN))
     fill(muster)
+    leave_a_token_to_revoke(muster, vault)
 
     def at_rest():
         before = read_all()
