@@ -11,6 +11,7 @@ ROWS = [
     {"model"},
     {"state"},
     {"scheduler", "lifecycle"},
+    {"explain"},
     {"net"},
     {"keeper", "fetch", "proxy"},
     {"store"},
@@ -26,7 +27,7 @@ LIBC_ONLY = {"keeper"}
 LIBC_ONLY_HEADERS = {"model/keeper_protocol.h"}
 
 # These never read a clock, a socket or a file, so they have no use for the headers that do.
-PURE = {"lang", "model", "state", "scheduler", "lifecycle"}
+PURE = {"lang", "model", "state", "scheduler", "lifecycle", "explain"}
 IMPURE_HEADER = re.compile(r"(unistd|fcntl|dirent|poll|netdb|pthread|sqlite3|base/file)\.h|event2/")
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">]+)', re.MULTILINE)

@@ -3,6 +3,7 @@
 #include "cli/status.h"
 #include "cli/usage_view.h"
 #include "cli/views.h"
+#include "cli/why.h"
 
 static const char *health_of(const struct value *allocation)
 {
@@ -245,6 +246,16 @@ static void print_in_full(struct client *client, const struct value *allocation)
         print_scores(value_at(allocation, "Metrics"));
 }
 
+static bool has_had_trouble(const struct value *allocation)
+{
+    bool has_restarted = false;
+    vec_each (task, members_at(allocation, "TaskStates"))
+        has_restarted |= int_at(&task->value, "Restarts") > 0;
+    const char *status = text_at(allocation, "ClientStatus");
+    return has_restarted || text_equal(health_of(allocation), "unhealthy") ||
+           !(text_equal(status, "running") || text_equal(status, "complete"));
+}
+
 int show_allocation(struct client *client, const char *prefix)
 {
     AUTO(value_clear) struct value allocation = {0};
@@ -256,6 +267,8 @@ int show_allocation(struct client *client, const char *prefix)
         print_short(&allocation);
     else
         print_in_full(client, &allocation);
+    if (has_had_trouble(&allocation))
+        mention_why(NULL, id_cell(&allocation, "ID"));
     return 0;
 }
 

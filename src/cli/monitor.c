@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/views.h"
+#include "cli/why.h"
 
 const struct flag monitor_flags[] = {
     {"detach", NULL, "Print the evaluation's ID and return, without following it."},
@@ -56,6 +57,8 @@ int monitor_evaluation(struct client *client, const char *id)
     if (!placed && *text_at(&evaluation, "BlockedEval"))
         say_progress(false, "Evaluation \"%s\" waiting for additional capacity to place remainder",
                      id_cell(&evaluation, "BlockedEval"));
+    if (!placed)
+        mention_why(text_at(&evaluation, "Namespace"), text_at(&evaluation, "JobID"));
     if (text_equal(status, "failed"))
         return error_set(&client->err, "%s", text_at(&evaluation, "StatusDescription"));
 

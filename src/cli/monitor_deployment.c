@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "cli/views.h"
+#include "cli/why.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -202,5 +203,6 @@ int monitor_deployment(struct client *client, const char *id)
         return -1;
     client->is_following = false; /* The logs of a node that is away are not worth a wait. */
     explain_failure(client, &allocations);
+    mention_why(text_at(&deployment, "Namespace"), text_at(&deployment, "JobID"));
     return follow_rollback(client, &deployment) < 0 ? -1 : 1;
 }

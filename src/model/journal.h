@@ -35,6 +35,9 @@ enum reason_kind {
     REASON_RECOVERED,  /* It can again. */
 };
 
+/* The `text` of a withdrawal from which the entry will not return. */
+#define WITHDRAWN_FOR_GOOD "the job no longer declares it so"
+
 enum {
     REASON_TEXT_MAX = 512,
     REASON_CHANGES_MAX = 8,

@@ -1,5 +1,6 @@
 #include "node/allocation_health.h"
 
+#include "model/registration_changes.h"
 #include "node/registry/services.h"
 #include "node/task_events.h"
 
@@ -22,8 +23,10 @@ static char *blame_check(const struct allocation_runner *runner, const char **ta
         if (!check->is_evidence)
             return text_format("check \"%s\" of service \"%s\" has given no result", check->name,
                                check->service);
-        return text_format("check \"%s\" of service \"%s\" is not passing: %.*s", check->name, check->service,
-                           OUTPUT_IN_REASON_MAX, text_or_empty(check->output));
+        AUTO(free_text)
+        char *output = health_output_excerpt(check->definition, check->output, OUTPUT_IN_REASON_MAX);
+        return text_format("check \"%s\" of service \"%s\" is not passing: %s", check->name, check->service,
+                           text_or_empty(output));
     }
     return NULL;
 }

@@ -80,13 +80,13 @@ def test_every_route_refuses_no_token_a_wrong_one_and_another_namespaces(muster)
     body = {"Job": muster.api.get("/v1/job/hidden"), "Context": "all", "Prefix": ""}
     # These are found by their IDs alone, so the namespace that a caller names must not count.
     by_id = {
-        r"/v1/(client/)?(allocation|fs)/": allocation["ID"],
+        r"/v1/(client/|why/)?(allocation|fs)/": allocation["ID"],
         "/v1/deployment/": allocation["DeploymentID"],
         "/v1/evaluation/": allocation["EvalID"],
         "/v1/scaling/policy/": muster.api.get("/v1/scaling/policies")[0]["ID"],
     }
     named = {
-        "/v1/node/(?!pool)": allocation["NodeID"],
+        "/v1/(why/)?node/(?!pool)": allocation["NodeID"],
         "/v1/namespace/": "default",
         "/v1/acl/token/": owner["AccessorID"],
         "/v1/acl/role/:": role["ID"],

@@ -1,5 +1,6 @@
 /* An entry's checks: running or observing them, publishing their results, and check_restart. */
 #include "base/log.h"
+#include "model/registration_changes.h"
 #include "node/probes/probe.h"
 #include "node/registry/consul_wire.h"
 #include "node/registry/services_private.h"
@@ -83,16 +84,23 @@ static void plan_next_reading(struct entry_check *check, nanos read_at)
     entry_check_await(check);
 }
 
+/* Without the credentials that its URL or a reply may hold. */
+static char *output_for_log(const struct entry_check *check)
+{
+    return health_output_excerpt(&check->check->definition, entry_check_output(check), 200);
+}
+
 static void note_changes(struct entry_check *check)
 {
     const struct check_state *state = &check->runner.machine.state;
     reasons_check_read(check);
     if (type_equal(&type_check_state, state, &check->noted))
         return;
+    AUTO(free_text) char *output = output_for_log(check);
     if (state->status != check->noted.status)
-        log_debug("registry", "check \"%s\" of %s is %s: %.200s", check->check->name,
+        log_debug("registry", "check \"%s\" of %s is %s: %s", check->check->name,
                   check->entry->wanted.registration.id, enum_name(&type_health_status, (int)state->status),
-                  entry_check_output(check));
+                  text_or_empty(output));
     if (state->status != check->noted.status || state->is_evidence != check->noted.is_evidence) {
         check->changed_at = clock_wall();
         handle_changed(check->entry->handle);
@@ -108,10 +116,11 @@ static void ask_for_restart(struct entry_check *check, const char *output)
     reasons_check_read(check);
     reasons_check_restart(check, output);
     nanos age = (clock_monotonic() - check->role->run) / MILLISECOND * MILLISECOND;
+    AUTO(free_text) char *excerpt = output_for_log(check);
     log_info("registry",
-             "check \"%s\" of %s is still unhealthy %s after its task started, with a grace of %s: %.200s",
+             "check \"%s\" of %s is still unhealthy %s after its task started, with a grace of %s: %s",
              check->check->name, check->entry->wanted.registration.id, duration_text(age).text,
-             duration_text(check->role->restart_grace).text, entry_check_output(check));
+             duration_text(check->role->restart_grace).text, text_or_empty(excerpt));
     check->restart_is_due = true;
     handle_changed(check->entry->handle);
 }

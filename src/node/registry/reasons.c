@@ -184,7 +184,7 @@ const char *reasons_for_withdrawal(const struct service_entry *entry, const stru
 {
     if (view->withdrawn)
         return "its allocation is stopping";
-    const char *why = "the job no longer declares it";
+    const char *why = WITHDRAWN_FOR_GOOD;
     vec_each (task, &view->tasks) {
         if (entry->wanted.task ? !text_equal(task->task->name, entry->wanted.task)
                                : task_hook(task->task) != HOOK_NONE)
@@ -204,7 +204,7 @@ void reasons_invalid(struct allocation_services *handle, const char *service, co
     AUTO(free_text) char *owner = text_dup(task);
     hand_over(handle, &(struct journal){.service_id = name, .service = name, .task = owner},
               &(struct reason){.kind = problem ? REASON_INVALID : REASON_WITHDRAWN,
-                               .text = reason_text_of(text_or(problem, "it is no longer wanted as it was"))});
+                               .text = reason_text_of(text_or(problem, WITHDRAWN_FOR_GOOD))});
 }
 
 /* ---- Checks ---- */

@@ -249,6 +249,7 @@ void services_checks(const struct allocation_services *handle, struct check_repo
                 .is_acceptable = check_is_acceptable(state, check->role),
                 .is_readiness = check->role->on_update == ON_UPDATE_IGNORE,
                 .output = entry_check_output(check),
+                .definition = &check->check->definition,
                 .status_code = check->status_code,
                 .changed_at = check->changed_at,
             };

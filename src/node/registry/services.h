@@ -98,6 +98,7 @@ struct check_report {
     bool is_acceptable;
     bool is_readiness; /* on_update = "ignore" */
     const char *output;
+    const struct health_definition *definition;
     int status_code;  /* Of a built-in HTTP check's latest reply, or 0. */
     nanos changed_at; /* On the wall clock: when the status or the evidence last changed. */
 };
