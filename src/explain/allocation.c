@@ -7,16 +7,22 @@
 
 /* ---- What became of it ---- */
 
-static const char *stop_in_words(const struct teller *teller, const struct allocation *allocation)
+const char *stop_in_words(const struct teller *teller, const struct allocation *allocation)
 {
     const struct listing *listing = state_listing(teller->state, allocation->namespace, allocation->job_id);
     const char *description = allocation->desired_description;
     if (text_equal(description, STOP_UPDATED))
-        return "a new version of the job needs new processes";
+        return "a new version of the job needed new processes";
+    if (text_equal(description, STOP_RESCHEDULED))
+        return "it had failed, and was being replaced";
+    if (allocation->client_status == CLIENT_LOST)
+        return "its node was down";
     if (text_equal(description, STOP_MIGRATED))
         return "it was being moved, by a drain or on request";
     if (text_equal(description, STOP_NOT_NEEDED))
-        return !listing || listing->job->stop ? "the job was stopped" : "the job no longer needed it";
+        return !listing || (listing->job->stop && listing->status_time <= allocation->stopped_at)
+                   ? "the job was stopped"
+                   : "the job no longer needed it";
     return text_equal(description, STOP_RECONNECTED) ? "it had a double after its node came back"
                                                      : text_or(description, "no reason was given");
 }
@@ -193,9 +199,12 @@ static void tell_status(struct teller *teller, const struct allocation *allocati
     struct about about = {allocation};
     const char *node = text_or_empty(allocation->node_name);
     nanos started = 0;
-    vec_each (task, &allocation->task_states)
-        if (task->value.state == TASK_RUNNING)
+    const struct task_group *group = allocation_group(allocation);
+    vec_each (task, &allocation->task_states) {
+        const struct task *declared = group ? group_find_task(group, task->key) : NULL;
+        if (task->value.state == TASK_RUNNING && (!declared || task_hook(declared) == HOOK_NONE))
             started = MAX(started, task->value.started_at);
+    }
     if (allocation->client_status >= CLIENT_FAILED)
         return;
     if (allocation->desired_status != DESIRED_RUN)

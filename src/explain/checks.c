@@ -56,9 +56,9 @@ static void advise_longer_grace(struct teller *teller, const char *check, nanos 
 {
     struct time_text current = duration_text(grace), suggested = duration_text(with_margin(startup));
     advise(teller, "check_restart.grace", current.text, suggested.text,
-           "Raise check_restart's grace for check \"%s\" from %s to %s: the task has been measured to take "
+           "Raise check_restart's grace for %s from %s to %s: the task has been measured to take "
            "%s to pass it.",
-           check, current.text, suggested.text, length_of(startup).text);
+           the_check(check).text, current.text, suggested.text, length_of(startup).text);
 }
 
 static void advise_on_restart(struct teller *teller, const struct allocation *allocation,
@@ -68,9 +68,9 @@ static void advise_on_restart(struct teller *teller, const struct allocation *al
     const char *check = text_or_empty(restart->check);
     if (watch->had_passed && watch->limit == 1)
         advise(teller, "check_restart.limit", "1", "3",
-               "One failure of check \"%s\" restarts the task. Raise check_restart's limit to ride out a "
+               "One failure of %s restarts the task. Raise check_restart's limit to ride out a "
                "short lapse.",
-               check);
+               the_check(check).text);
     if (watch->had_passed)
         return;
     nanos startup = measured_startup(teller, allocation, restart->check);
@@ -78,9 +78,9 @@ static void advise_on_restart(struct teller *teller, const struct allocation *al
         advise_longer_grace(teller, check, watch->grace, startup);
     else if (!startup)
         advise(teller, "check_restart.grace", duration_text(watch->grace).text, NULL,
-               "Check \"%s\" has never been seen to pass. If the task needs more than %s to start, raise "
+               "%s has never been seen to pass. If the task needs more than %s to start, raise "
                "check_restart's grace; otherwise see that it listens on the check's port and address.",
-               check, length_of(restart->time - watch->run).text);
+               the_check(check).text, length_of(restart->time - watch->run).text);
 }
 
 bool tell_check_restart(struct teller *teller, const struct allocation *allocation, const char *task,
@@ -97,7 +97,7 @@ bool tell_check_restart(struct teller *teller, const struct allocation *allocati
         return false;
 
     const struct watch_terms *watch = restart->watch;
-    buf_printf(out, "check \"%s\"%s %s %s (%s)", text_or_empty(restart->check),
+    buf_printf(out, "%s%s %s %s (%s)", the_check(restart->check).text,
                watch->had_passed ? ", which had been passing," : "",
                restart->status == HEALTH_WARNING ? "gave a warning" : "failed", times_of(watch->limit).text,
                gist_of(restart->text).text);
@@ -145,21 +145,21 @@ void tell_grace(struct teller *teller, const struct service_instance *instance,
                                : phrase_of("%s", "");
     if (watch->limit <= 0) {
         add_finding(teller, about, CONCERN_OK, "no-restart-limit",
-                    "Check \"%s\"%s has a %s grace but no limit, so it never restarts its task.%s",
-                    check->name, of_allocation(teller, allocation).text, duration_text(watch->grace).text,
-                    passed.text);
+                    "%s%s has a %s grace but no limit, so it never restarts its task.%s",
+                    the_check(check->name).text, of_allocation(teller, allocation).text,
+                    duration_text(watch->grace).text, passed.text);
         advise(teller, "check_restart.limit", "0", "3",
-               "Give the check_restart of check \"%s\" a limit, if a failing check is meant to restart the "
+               "Give the check_restart of %s a limit, if a failing check is meant to restart the "
                "task.",
-               check->name);
+               the_check(check->name).text);
         return;
     }
     nanos end = nanos_add(watch->run, watch->grace);
-    add_finding(teller, about, CONCERN_OK, "grace",
-                "The %s grace of check \"%s\"%s %s from the task's start at %s to %s.%s%s",
-                duration_text(watch->grace).text, check->name, of_allocation(teller, allocation).text,
-                end > teller->inquiry->now ? "runs" : "ran", clock_of(teller, watch->run).text,
-                clock_of(teller, end).text, passed.text, lead_up_to(teller, allocation, watch->run).text);
+    add_finding(
+        teller, about, CONCERN_OK, "grace", "The %s grace of %s%s %s from the task's start at %s to %s.%s%s",
+        duration_text(watch->grace).text, the_check(check->name).text, of_allocation(teller, allocation).text,
+        end > teller->inquiry->now ? "runs" : "ran", clock_of(teller, watch->run).text,
+        clock_of(teller, end).text, passed.text, lead_up_to(teller, allocation, watch->run).text);
     if (startup > watch->grace)
         advise_longer_grace(teller, check->name, watch->grace,
                             measured_startup(teller, allocation, check->name));

@@ -140,10 +140,14 @@ static void tell_turns(struct teller *teller, const struct deployment *deploymen
 {
     add_moment(teller, deployment->create_time, FROM_DEPLOYMENT, "began", CONCERN_OK,
                "Deployment %.8s of version %" PRIu64 " began", deployment->id, deployment->job_version);
-    vec_each (turn, &deployment->turns)
-        add_moment(teller, turn->time, FROM_DEPLOYMENT, enum_name(&type_deployment_status, (int)turn->status),
-                   turn->status == DEPLOYMENT_FAILED ? CONCERN_PROBLEM : CONCERN_OK,
-                   "Version %" PRIu64 ": %s", deployment->job_version, text_or_empty(turn->text));
+    vec_each (turn, &deployment->turns) {
+        struct moment *moment = add_moment(
+            teller, turn->time, FROM_DEPLOYMENT, enum_name(&type_deployment_status, (int)turn->status),
+            turn->status == DEPLOYMENT_FAILED ? CONCERN_PROBLEM : CONCERN_OK, "Version %" PRIu64 ": %s",
+            deployment->job_version, text_or_empty(turn->text));
+        if (turn->status == DEPLOYMENT_FAILED)
+            moment->order = 0; /* Before the revert, which it causes in the same instant. */
+    }
 }
 
 /* Call it after all else that may hold a deployment up. Its findings go before those. */

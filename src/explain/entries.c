@@ -30,6 +30,12 @@ static struct latest latest_of(const struct service_past *past, enum reason_kind
     return latest;
 }
 
+static struct phrase which_of(const struct teller *teller, const struct service_past *past,
+                              const struct service_instance *instance)
+{
+    return past->count > 1 ? of_allocation(teller, instance->allocation) : phrase_of("%s", "");
+}
+
 static void tell_writes_in_all(struct teller *teller, const struct service_past *past)
 {
     struct latest first = latest_of(past, REASON_REGISTERED);
@@ -74,7 +80,7 @@ static void tell_sidecar(struct teller *teller, const struct service_past *past)
     bool shares_tags = entry->tags.len && strlist_equal(&entry->tags, &entry->sidecar->tags);
     add_finding(
         teller, (struct about){past->instances->allocation}, CONCERN_OK, "sidecar",
-        "Its sidecar \"%s" REGISTRATION_SIDECAR_SUFFIX "\" goes in the same write%s.", past->name,
+        "Sidecar \"%s" REGISTRATION_SIDECAR_SUFFIX "\" goes in the same write as its service%s.", past->name,
         shares_tags
             ? phrase_of(", with the service's tags %s, which a sidecar with none of its own inherits", tags)
                   .text
@@ -146,8 +152,7 @@ static void tell_update(struct teller *teller, const struct service_past *past)
     struct phrase when = clock_of(teller, update.reason->time);
     struct phrase which =
         alike == 1 ? phrase_of("At %s the entry of \"%s\"%s was updated in place, in one write", when.text,
-                               past->name,
-                               past->count > 1 ? of_allocation(teller, update.instance->allocation).text : "")
+                               past->name, which_of(teller, past, update.instance).text)
                    : phrase_of("By %s, %zu entries of \"%s\" were updated in place, in one write each",
                                when.text, alike, past->name);
     add_finding(teller, (struct about){update.instance->allocation}, CONCERN_OK, "updated", "%s%s%s.%s",
@@ -179,7 +184,7 @@ static void tell_repairs(struct teller *teller, const struct service_past *past)
             "Something keeps changing the entry of \"%s\"%s in %s: %s. It has been repaired %s, and since "
             "%s repairs "
             "are spaced out so as not to flood the registry.",
-            past->name, of_allocation(teller, breaker.instance->allocation).text, past->registry,
+            past->name, which_of(teller, past, breaker.instance).text, past->registry,
             drift_in_words(breaker.reason).text,
             times_of(count_reasons(breaker.instance->journal, REASON_REPAIRED)).text,
             clock_of(teller, breaker.reason->time).text);
@@ -188,8 +193,7 @@ static void tell_repairs(struct teller *teller, const struct service_past *past)
             teller, (struct about){repair.instance->allocation}, CONCERN_NOTE, "repaired",
             "At %s the entry of \"%s\"%s was repaired, because something else had changed it in %s: %s.%s",
             clock_of(teller, repair.reason->time).text, past->name,
-            of_allocation(teller, repair.instance->allocation).text, past->registry,
-            drift_in_words(repair.reason).text,
+            which_of(teller, past, repair.instance).text, past->registry, drift_in_words(repair.reason).text,
             repair.total > 1 ? phrase_of(" There have been %" PRId64 " repairs in all.", repair.total).text
                              : "");
     const struct field_changes *changes = &(is_fought_over ? breaker : repair).reason->changes;

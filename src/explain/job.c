@@ -57,6 +57,19 @@ static void tell_parent(struct teller *teller, const struct listing *listing)
                 children.running, children.dead, listing->id);
 }
 
+static void tell_running(struct teller *teller, const struct job *job, const struct census *census,
+                         int64_t wanted)
+{
+    int64_t running = census->by_status[CLIENT_RUNNING];
+    struct phrase count = job->type == JOB_SERVICE && running < wanted
+                              ? phrase_of("%" PRId64 " of %s", running, count_of(wanted, "allocation").text)
+                              : count_of(running, "allocation");
+    struct phrase outdated = phrase_of(", %" PRId64 " of them at an earlier version", census->outdated);
+    add_finding(teller, IN_GENERAL, CONCERN_OK, "running",
+                "Job \"%s\" is at version %" PRIu64 ", and has %s running%s.", job->id, job->version,
+                count.text, census->outdated ? outdated.text : "");
+}
+
 static void tell_status(struct teller *teller, const struct listing *listing, const struct census *census)
 {
     const struct job *job = listing->job;
@@ -76,22 +89,14 @@ static void tell_status(struct teller *teller, const struct listing *listing, co
                     job->id, clock_of(teller, listing->status_time).text,
                     count_of(counts[CLIENT_COMPLETE], "allocation").text);
     else if (job_is_system(job) && !counts[CLIENT_RUNNING] && !counts[CLIENT_PENDING] &&
-             !teller->account->findings.len)
+             !teller->account->findings.len && !teller->is_unsettled)
         add_finding(
             teller, IN_GENERAL, CONCERN_PROBLEM, "not-placed",
             "Job \"%s\" runs nowhere: no node that takes work is in its datacenters and pool and meets its "
             "constraints.",
             job->id);
     else
-        add_finding(teller, IN_GENERAL, CONCERN_OK, "running",
-                    "Job \"%s\" is at version %" PRIu64 ", and has %" PRId64 "%s running%s.", job->id,
-                    job->version, counts[CLIENT_RUNNING],
-                    job->type == JOB_SERVICE ? phrase_of(" of %s", count_of(wanted, "allocation").text).text
-                    : counts[CLIENT_RUNNING] == 1 ? " allocation"
-                                                  : " allocations",
-                    census->outdated
-                        ? phrase_of(", %" PRId64 " of them at an earlier version", census->outdated).text
-                        : "");
+        tell_running(teller, job, census, wanted);
     if (job->type == JOB_SERVICE && !job->stop && counts[CLIENT_RUNNING] < wanted)
         teller->is_unsettled = true;
 }

@@ -193,12 +193,11 @@ static void tell_failure(const struct story *story, const struct past_event *dec
     const struct past_event *cause = cause_of(story, decision);
     AUTO(free_text) char *because = cause_in_words(story, cause, decision);
     const struct restart_policy *policy = story->task ? story->task->restart : NULL;
-    struct phrase final =
-        strstr(decision->message, "unrecoverable") ? phrase_of("trying again would not help")
-        : policy && policy->attempts
-            ? phrase_of("its restart block allows %s in %s", count_of(policy->attempts, "attempt").text,
-                        duration_text(policy->interval).text)
-            : phrase_of("its restart block allows no attempts");
+    struct phrase final = strstr(decision->message, "unrecoverable") ? phrase_of("that would not help")
+                          : policy && policy->attempts ? phrase_of("its restart block allows %s in %s",
+                                                                   count_of(policy->attempts, "attempt").text,
+                                                                   duration_text(policy->interval).text)
+                                                       : phrase_of("its restart block allows no attempts");
     bool ever_started = story->state->started_at != 0;
     add_finding(story->teller, (struct about){story->allocation, topic_of(story, mishap_of(cause)).text},
                 CONCERN_PROBLEM, ever_started ? "task-failed" : "not-started",

@@ -1,5 +1,6 @@
 #include "explain/teller.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -25,6 +26,12 @@ struct teller teller_start(const struct inquiry *inquiry, struct account *accoun
     return (struct teller){inquiry, inquiry->state, account, CONCERN_PROBLEM};
 }
 
+static char *as_sentence(char *text)
+{
+    *text = (char)toupper((unsigned char)*text);
+    return text;
+}
+
 static bool joins(struct finding *told, struct about about, enum concern severity, const char *code)
 {
     if (!about.topic || !about.allocation || !text_equal(told->code, code) ||
@@ -42,7 +49,7 @@ void add_finding(struct teller *teller, struct about about, enum concern severit
     vec_each (told, &teller->account->findings)
         if (joins(told, about, severity, code))
             return;
-    char *text = FORMATTED(format);
+    char *text = as_sentence(FORMATTED(format));
     vec_push(&teller->account->findings,
              (struct finding){text_dup(code), severity, text,
                               about.allocation ? text_dup(about.allocation->id) : NULL,
@@ -55,7 +62,7 @@ void advise(struct teller *teller, const char *setting, const char *current, con
     vec_each (given, &teller->account->advice)
         if (text_equal(given->setting, setting) && text_equal(given->current, current))
             return;
-    char *text = FORMATTED(format);
+    char *text = as_sentence(FORMATTED(format));
     vec_push(&teller->account->advice,
              (struct advice){text_dup(setting), text_dup(current), text_dup(suggested), text});
 }

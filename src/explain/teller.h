@@ -62,6 +62,8 @@ struct phrase times_of(int64_t count);
 struct phrase count_of(int64_t count, const char *noun);
 /* " of allocation 1a2b3c4d", or nothing in that allocation's own account. */
 struct phrase of_allocation(const struct teller *teller, const struct allocation *allocation);
+/* `check "alive"`; or for one that the job left unnamed, `the check of "web"`. */
+struct phrase the_check(const char *name);
 /* The heart of a check's output: "connection refused", "HTTP 503 Service Unavailable". */
 struct phrase gist_of(const char *output);
 /* One line, without a closing full stop. */
@@ -138,6 +140,8 @@ void tell_entries(struct teller *teller, const struct service_instance *instance
 void tell_services(struct teller *teller, struct service_instances *instances);
 
 /* allocation.c */
+/* Why the servers told it to stop, to follow "because". */
+const char *stop_in_words(const struct teller *teller, const struct allocation *allocation);
 /* What has gone wrong with it or holds it up, but for its services. */
 void tell_troubles(struct teller *teller, const struct allocation *allocation);
 /* Tells the troubles of the few that most need it, and leaves those first in the list. */

@@ -36,7 +36,7 @@ void tell_scheduling(struct teller *teller, const struct allocation *allocation)
     if (allocation->stopped_at)
         own(add_moment(teller, allocation->stopped_at, FROM_SCHEDULER, "stopped",
                        allocation->client_status == CLIENT_LOST ? CONCERN_PROBLEM : CONCERN_OK,
-                       "Told to stop: %s", text_or(allocation->desired_description, "no reason was given")),
+                       "Told to stop, because %s", stop_in_words(teller, allocation)),
             allocation);
 }
 
@@ -82,8 +82,10 @@ static void tell_task(struct teller *teller, const struct allocation *allocation
         skipped += event->skipped;
         was_asked_to_stop = (was_asked_to_stop && !text_equal(event->type, "Started")) ||
                             text_equal(event->type, "Killing") || text_equal(event->type, "Restart Signaled");
-        /* The registry's own lines say the same. */
-        if (text_equal(event->type, "Registry") || (briefly && !concerns_services(event)))
+        bool is_told_elsewhere =
+            text_equal(event->type, "Registry") || (text_equal(event->type, "Alloc Unhealthy") &&
+                                                    allocation_verdict(allocation) == VERDICT_UNHEALTHY);
+        if (is_told_elsewhere || (briefly && !concerns_services(event)))
             continue;
         bool names_itself = strcasestr(event->message, event->type) != NULL;
         struct moment *moment = add_moment(

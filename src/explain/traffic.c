@@ -62,7 +62,7 @@ static void tell_hindrance(struct teller *teller, const struct service_instance 
 static bool is_starting(const struct teller *teller, const struct service_instance *instance,
                         const struct instance_check *check)
 {
-    if (check->first_pass || !check->began)
+    if (check->first_pass || !check->began || allocation_verdict(instance->allocation) == VERDICT_UNHEALTHY)
         return false;
     const struct watch_terms *watch = check->began->watch;
     nanos patience =
@@ -85,30 +85,31 @@ static void tell_failing_check(struct teller *teller, const struct service_insta
     } else if (check->standing == STANDING_PENDING) {
         teller->is_unsettled = true;
         add_finding(teller, about, CONCERN_NOTE, "starting",
-                    "%s gets no traffic yet: check \"%s\" has had no result since %s.", name.text,
-                    check->name, since.text);
+                    "%s gets no traffic yet: %s has had no result since %s.", name.text,
+                    the_check(check->name).text, since.text);
     } else if (is_starting(teller, instance, check)) {
         teller->is_unsettled = true;
         add_finding(teller, about, CONCERN_NOTE, "starting",
-                    "%s gets no traffic yet: it is starting, and check \"%s\" has not passed so far (%s).",
-                    name.text, check->name, gist.text);
+                    "%s gets no traffic yet: it is starting, and %s has not passed so far (%s).", name.text,
+                    the_check(check->name).text, gist.text);
     } else {
         add_finding(teller, about, CONCERN_PROBLEM, "no-traffic",
-                    "%s gets no traffic: check \"%s\" has been critical since %s (%s)%s.", name.text,
-                    check->name, since.text, gist.text,
+                    "%s gets no traffic: %s has been critical since %s (%s)%s.", name.text,
+                    the_check(check->name).text, since.text, gist.text,
                     check->first_pass ? "" : ", and has not passed in this run");
         if (text_equal(gist.text, "timed out"))
             advise(teller, "check.timeout", NULL, NULL,
-                   "If the task is only slow to answer, raise the timeout of check \"%s\".", check->name);
+                   "If the task is only slow to answer, raise the timeout of %s.",
+                   the_check(check->name).text);
         else if (text_equal(gist.text, "connection refused") && !check->first_pass)
             advise(teller, "service.port", NULL, NULL,
-                   "Nothing listens where check \"%s\" probes. See that the task listens on that port, and "
+                   "Nothing listens where %s probes. See that the task listens on that port, and "
                    "on that "
                    "address or on all.",
-                   check->name);
+                   the_check(check->name).text);
         else if (text_starts_with(gist.text, "HTTP 404"))
-            advise(teller, "check.path", NULL, NULL, "The task does not serve the path of check \"%s\".",
-                   check->name);
+            advise(teller, "check.path", NULL, NULL, "The task does not serve the path of %s.",
+                   the_check(check->name).text);
     }
 }
 
@@ -130,15 +131,13 @@ static void tell_flapping(struct teller *teller, const struct service_instance *
     if (check->changes < FLAPPING_CHANGES ||
         recent_changes(teller, instance->journal, check) < FLAPPING_CHANGES)
         return;
-    add_finding(
-        teller, (struct about){instance->allocation, check->name}, CONCERN_PROBLEM, "flapping",
-        "Check \"%s\"%s is flapping: it has changed %s, most recently at %s, so its traffic comes and goes.",
-        check->name, of_allocation(teller, instance->allocation).text, times_of(check->changes - 1).text,
-        clock_of(teller, check->since).text);
-    advise(
-        teller, "check.failures_before_critical", NULL, NULL,
-        "Set failures_before_critical on check \"%s\", so that one bad probe does not take an instance out.",
-        check->name);
+    add_finding(teller, (struct about){instance->allocation, check->name}, CONCERN_PROBLEM, "flapping",
+                "%s%s is flapping: it has changed %s, most recently at %s, so its traffic comes and goes.",
+                the_check(check->name).text, of_allocation(teller, instance->allocation).text,
+                times_of(check->changes - 1).text, clock_of(teller, check->since).text);
+    advise(teller, "check.failures_before_critical", NULL, NULL,
+           "Set failures_before_critical on %s, so that one bad probe does not take an instance out.",
+           the_check(check->name).text);
 }
 
 void tell_instance(struct teller *teller, const struct service_instance *instance)
@@ -164,9 +163,9 @@ void tell_instance(struct teller *teller, const struct service_instance *instanc
             tell_failing_check(teller, instance, check);
         else if (check->standing == STANDING_WARNING)
             add_finding(teller, (struct about){instance->allocation, check->name}, CONCERN_PROBLEM, "warning",
-                        "Check \"%s\"%s has given a warning since %s (%s). Clients that ask only for passing "
+                        "%s%s has given a warning since %s (%s). Clients that ask only for passing "
                         "instances leave it out.",
-                        check->name, of_allocation(teller, instance->allocation).text,
+                        the_check(check->name).text, of_allocation(teller, instance->allocation).text,
                         clock_of(teller, check->since).text, gist_of(check->output).text);
         is_told |= check->withholds_traffic;
     }

@@ -60,6 +60,14 @@ struct phrase of_allocation(const struct teller *teller, const struct allocation
                : phrase_of(" of allocation %.8s", allocation->id);
 }
 
+struct phrase the_check(const char *name)
+{
+    const char *service = text_after(name, "service: ");
+    if (service && text_ends_with(service, "\" check"))
+        return phrase_of("the check of %.*s", (int)(strlen(service) - strlen(" check")), service);
+    return phrase_of("check \"%s\"", text_or_empty(name));
+}
+
 static struct phrase one_line(const char *text, size_t max)
 {
     AUTO(free_text) char *line = reason_cut(text_or_empty(text), max);

@@ -36,7 +36,7 @@ enum reason_kind {
 };
 
 /* The `text` of a withdrawal from which the entry will not return. */
-#define WITHDRAWN_FOR_GOOD "the job no longer declares it so"
+#define WITHDRAWN_FOR_GOOD "the job no longer declared it so"
 
 enum {
     REASON_TEXT_MAX = 512,

@@ -183,16 +183,16 @@ void reasons_withdrawn(struct service_entry *entry, const char *why)
 const char *reasons_for_withdrawal(const struct service_entry *entry, const struct allocation_view *view)
 {
     if (view->withdrawn)
-        return "its allocation is stopping";
+        return "its allocation was stopping";
     const char *why = WITHDRAWN_FOR_GOOD;
     vec_each (task, &view->tasks) {
         if (entry->wanted.task ? !text_equal(task->task->name, entry->wanted.task)
                                : task_hook(task->task) != HOOK_NONE)
             continue;
         if (task->running && task->withdrawn)
-            return "its task is about to be stopped";
+            return "its task was about to be stopped";
         if (!task->running && (task->started_at || task->finished))
-            why = "its task is not running";
+            why = "its task was no longer running";
     }
     return why;
 }

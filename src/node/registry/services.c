@@ -165,7 +165,7 @@ void services_remove(struct allocation_services *handle)
     if (!handle)
         return;
     list_each (entry, &handle->entries, struct service_entry, link) {
-        reasons_withdrawn(entry, "its allocation has ended");
+        reasons_withdrawn(entry, "its allocation had ended");
         entry_withdraw(entry);
     }
     handle_free(handle);

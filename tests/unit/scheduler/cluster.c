@@ -2,13 +2,14 @@
 
 #include "base/json.h"
 #include "model/job_parse.h"
+#include "state/catalog_tables.h"
 #include "state/stored.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-static const struct table *const tables[] = {WORKLOAD_TABLES, NULL};
+static const struct table *const tables[] = {WORKLOAD_TABLES, CATALOG_TABLES, NULL};
 
 struct cluster cluster_new(uint64_t seed)
 {

@@ -1,0 +1,230 @@
+/* Accounts from records alone. The cluster's clock starts at 22:13:20 UTC. */
+#include "base/json.h"
+#include "explain/explain.h"
+#include "scheduler/collect.h"
+#include "unit/scheduler/cluster.h"
+
+#include <string.h>
+
+/* A running allocation of "web", and what its node has to say. */
+struct scene {
+    struct cluster cluster;
+    struct allocation_report report;
+    struct account account;
+    uint64_t sequence;
+};
+
+static void scene_clear(struct scene *scene)
+{
+    account_clear(&scene->account);
+    type_clear(&type_allocation_report, &scene->report);
+    cluster_clear(&scene->cluster);
+}
+
+static void scene_open(struct scene *scene)
+{
+    *scene = (struct scene){cluster_new(1)};
+    cluster_add_node(&scene->cluster, "n1", NULL);
+    cluster_submit(&scene->cluster, web_job("", "update { max_parallel = 0 }", "", 0));
+    scene->report.id = text_dup(cluster_instance(&scene->cluster, 0)->id);
+    scene->report.client_status = CLIENT_RUNNING;
+    *vec_add(&scene->report.journals) =
+        (struct journal){.service_id = text_dup("id"), .service = text_dup("web"), .registry = PLACE_CONSUL};
+}
+
+static void event(struct scene *scene, int after_seconds, const char *type, const char *message)
+{
+    scene->cluster.now += after_seconds * SECOND;
+    struct task_state *state = map_put(&scene->report.task_states, "t");
+    task_state_add_event(state, type, scene->cluster.now, message);
+    state->state = text_equal(type, "Started") ? TASK_RUNNING : TASK_PENDING;
+    state->started_at = text_equal(type, "Started") ? scene->cluster.now : state->started_at;
+    state->restarts += text_equal(type, "Restarting");
+}
+
+static void record(struct scene *scene, int after_seconds, struct reason reason)
+{
+    reason.time = scene->cluster.now += after_seconds * SECOND;
+    reason.sequence = ++scene->sequence;
+    if (reason_is_about_check(&reason)) {
+        reason.check = text_dup("director");
+        reason.check_id = text_dup("id:tcp");
+    }
+    journal_add(scene->report.journals.items, &reason);
+}
+
+static void start(struct scene *scene)
+{
+    event(scene, 1, "Started", "Task started by client");
+    struct watch_terms terms = {scene->cluster.now, 30 * SECOND, 10 * SECOND, 2};
+    record(scene, 0, (struct reason){.kind = REASON_CHECK_BEGAN, .watch = mem_dup(&terms, sizeof terms)});
+    record(scene, 0, (struct reason){.kind = REASON_REGISTERED, .entry = NEW(struct entry_sketch)});
+}
+
+static void deliver(struct scene *scene)
+{
+    const char *node = state_allocation(scene->cluster.state, scene->report.id)->node_id;
+    CLUSTER_DO(&scene->cluster,
+               (node_report_reasons(&tx, node, &scene->report), node_report(&tx, node, &scene->report), 0));
+}
+
+static const char *told(struct scene *scene, const char *code)
+{
+    account_clear(&scene->account);
+    struct inquiry inquiry = {scene->cluster.state, scene->cluster.now, 3600, true};
+    explain_allocation(&inquiry, state_allocation(scene->cluster.state, scene->report.id), &scene->account);
+    vec_each (finding, &scene->account.findings)
+        if (text_equal(finding->code, code))
+            return finding->text;
+    return "";
+}
+
+static void restart_by_check(struct scene *scene, bool had_passed)
+{
+    const struct task_state *state = map_find(&scene->report.task_states, "t");
+    struct watch_terms terms = {state->started_at,  30 * SECOND, 10 * SECOND, 2,
+                                scene->cluster.now, had_passed};
+    record(scene, 40,
+           (struct reason){.kind = REASON_CHECK_RESTART,
+                           .text = text_dup("dial tcp 127.0.0.1:80: connect: connection refused"),
+                           .watch = mem_dup(&terms, sizeof terms)});
+    event(scene, 0, "Restart Signaled", "healthcheck: check \"director\" unhealthy");
+    record(scene, 0,
+           (struct reason){.kind = REASON_WITHDRAWN, .text = text_dup("its task is about to be stopped")});
+    event(scene, 0, "Terminated", "Exit Code: 0");
+    event(scene, 0, "Restarting", "Task restarting in 1s");
+}
+
+TEST(a_restart_names_its_check_and_grace_and_a_later_run_measures_the_start_up)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    restart_by_check(&scene, false);
+    deliver(&scene);
+    assert_string_equal(
+        told(&scene, "restarted"),
+        "Task \"t\" was restarted at 23:14:01 because check \"director\" failed twice (connection "
+        "refused) after its 30s grace, which ran from 23:13:21 to 23:13:51.");
+    assert_int_equal(scene.account.severity, CONCERN_PROBLEM);
+    assert_null(scene.account.advice.items[0].suggested);
+
+    start(&scene);
+    record(&scene, 38,
+           (struct reason){.kind = REASON_CHECK_RESULT, .status = HEALTH_PASSING, .startup = 38 * SECOND});
+    deliver(&scene);
+    assert_string_equal(told(&scene, "all-well"), "Nothing is wrong now.");
+    assert_int_equal(scene.account.advice.len, 1);
+    assert_string_equal(scene.account.advice.items[0].suggested, "1m0s");
+
+    scene.cluster.now += 24 * HOUR;
+    assert_non_null(strstr(told(&scene, "restarted"), "at 23:14:01 on 2023-11-14 because"));
+}
+
+TEST(a_check_that_had_passed_is_not_blamed_on_the_grace)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    record(&scene, 2,
+           (struct reason){.kind = REASON_CHECK_RESULT, .status = HEALTH_PASSING, .startup = 2 * SECOND});
+    record(&scene, 100, (struct reason){.kind = REASON_CHECK_RESULT, .status = HEALTH_CRITICAL});
+    restart_by_check(&scene, true);
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "restarted"),
+                           "which had been passing, failed twice (connection refused) from 23:15:03 on."));
+    assert_int_equal(scene.account.advice.len, 0);
+}
+
+TEST(a_failing_check_is_starting_within_its_grace_and_a_problem_after_it)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    record(&scene, 1,
+           (struct reason){.kind = REASON_CHECK_RESULT,
+                           .text = text_dup("HTTP GET http://a/: 404 Not Found Output: x")});
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "starting"), "(HTTP 404 Not Found)"));
+    assert_string_equal(told(&scene, "all-well"), "");
+
+    scene.cluster.now += 30 * SECOND;
+    assert_string_equal(
+        told(&scene, "no-traffic"),
+        "Service \"web\" gets no traffic: check \"director\" has been critical since 23:13:22 "
+        "(HTTP 404 Not Found), and has not passed in this run.");
+    assert_string_equal(scene.account.advice.items[0].setting, "check.path");
+}
+
+TEST(flapping_is_counted_across_what_was_trimmed_and_a_repeated_report_adds_nothing)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    for (int i = 0; i <= 100; i++)
+        record(
+            &scene, 1,
+            (struct reason){.kind = REASON_CHECK_RESULT, .status = i % 2 ? HEALTH_CRITICAL : HEALTH_PASSING});
+    deliver(&scene);
+    deliver(&scene);
+    cluster_restart(&scene.cluster);
+    assert_non_null(strstr(told(&scene, "flapping"), "it has changed 100 times, most recently at 23:15:02"));
+    assert_non_null(strstr(scene.account.trimmed.items[0], "81 are gone"));
+    size_t unknown = 0;
+    vec_each (span, &scene.account.spans)
+        unknown += text_equal(span->state, "trimmed");
+    assert_int_equal(unknown, 1);
+}
+
+TEST(lack_of_memory_names_the_limit)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    event(&scene, 5, "Terminated", "Exit Code: 137, Signal: 9, Exit Message: \"OOM Killed\"");
+    event(&scene, 0, "Restarting", "Task restarting in 15s");
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "restarted"), "killed for using more than its 100 MB of memory"));
+    assert_string_equal(scene.account.advice.items[0].setting, "resources.memory");
+}
+
+TEST(only_its_own_node_adds_to_a_journal_and_it_goes_with_its_allocation)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    CLUSTER_DO(&scene.cluster, (node_report_reasons(&tx, "another", &scene.report), 0));
+    assert_int_equal(state_count(scene.cluster.state, &journals_table), 0);
+    deliver(&scene);
+    assert_int_equal(state_count(scene.cluster.state, &journals_table), 1);
+
+    CLUSTER_DO(&scene.cluster, job_deregister(&tx, &(struct job_removal){"default", "web"}, &outcome, NULL));
+    cluster_obey(&scene.cluster);
+    assert_string_equal(told(&scene, "stopped"), "It was stopped at 23:13:21, because the job was stopped.");
+    account_clear(&scene.account);
+    struct collection collection = {0};
+    for (bool is_done = false; !is_done;)
+        CLUSTER_DO(&scene.cluster, (is_done = collection_step(&collection, &tx), 0));
+    collection_clear(&collection);
+    assert_int_equal(state_count(scene.cluster.state, &journals_table), 0);
+}
+
+TEST(a_large_job_gets_a_short_answer_that_says_what_it_leaves_out)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    cluster_add_node(&cluster, "n1", NULL);
+    cluster_submit(&cluster, web_job("", "count = 120\nephemeral_disk { size = 110 }",
+                                     "resources {\ncpu = 1\nmemory = 10\n}", 0));
+    assert_int_equal(state_count(cluster.state, &journals_table), 0);
+    int64_t placed = (int64_t)state_count(cluster.state, &allocations_table);
+    assert_true(placed > 8 && placed < 120);
+
+    AUTO(account_clear) struct account account = {0};
+    explain_job(&(struct inquiry){cluster.state, cluster.now}, cluster_listing(&cluster, "web"), &account);
+    assert_int_equal(account.findings.len, 4);
+    assert_string_equal(account.findings.items[0].code, "deployment-stuck");
+    assert_int_equal(strtol(account.findings.items[1].text, NULL, 10), 120 - placed);
+    assert_non_null(strstr(account.findings.items[1].text, "22:13:20 UTC"));
+    assert_non_null(strstr(account.findings.items[2].text, "Much the same goes for 7 more allocations."));
+    assert_int_equal(account.trimmed.len, 2);
+}
