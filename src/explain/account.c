@@ -145,7 +145,7 @@ void service_instances_clear(struct service_instances *instances)
     vec_clear(instances);
 }
 
-void account_clear(struct account *account)
+void account_release(struct account *account)
 {
     service_instances_clear(&account->instances);
     type_clear(&type_account, account);

@@ -127,4 +127,4 @@ extern const struct type type_account, type_moment, type_stretch, type_registry_
     type_service_instance, type_standing;
 
 void service_instances_clear(struct service_instances *instances);
-void account_clear(struct account *account);
+void account_release(struct account *account);

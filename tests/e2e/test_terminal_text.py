@@ -102,6 +102,7 @@ def test_hostile_text_stays_text_in_every_command(muster):
     show("deployment", "status", "-monitor", deployment)
     with_text = {
         "status": [name],
+        "why": [name],
         "job status": [name],
         "inspect": [name],
         "job inspect": [name],

@@ -54,7 +54,7 @@ static bool is_no_news(const struct reading *reading)
 static int answer(struct reading *reading, struct account *account)
 {
     json_write(reading->json, &type_account, account);
-    account_clear(account);
+    account_release(account);
     return 0;
 }
 
@@ -102,7 +102,7 @@ static int read_service(struct reading *reading, struct error *err)
     reading_find(reading, &listings_table, BY_KEY, KEY(reading->namespace));
     struct account account = {0};
     if (!explain_service(&inquiry, reading->namespace, name, &account)) {
-        account_clear(&account);
+        account_release(&account);
         return error_of_kind(err, ERROR_NOT_FOUND, "service not found");
     }
     vec_each (job, &account.job_ids)

@@ -16,7 +16,7 @@ struct scene {
 
 static void scene_clear(struct scene *scene)
 {
-    account_clear(&scene->account);
+    account_release(&scene->account);
     type_clear(&type_allocation_report, &scene->report);
     cluster_clear(&scene->cluster);
 }
@@ -70,7 +70,7 @@ static void deliver(struct scene *scene)
 
 static const char *told(struct scene *scene, const char *code)
 {
-    account_clear(&scene->account);
+    account_release(&scene->account);
     struct inquiry inquiry = {scene->cluster.state, scene->cluster.now, 3600, true};
     explain_allocation(&inquiry, state_allocation(scene->cluster.state, scene->report.id), &scene->account);
     vec_each (finding, &scene->account.findings)
@@ -201,7 +201,7 @@ TEST(only_its_own_node_adds_to_a_journal_and_it_goes_with_its_allocation)
     CLUSTER_DO(&scene.cluster, job_deregister(&tx, &(struct job_removal){"default", "web"}, &outcome, NULL));
     cluster_obey(&scene.cluster);
     assert_string_equal(told(&scene, "stopped"), "It was stopped at 23:13:21, because the job was stopped.");
-    account_clear(&scene.account);
+    account_release(&scene.account);
     struct collection collection = {0};
     for (bool is_done = false; !is_done;)
         CLUSTER_DO(&scene.cluster, (is_done = collection_step(&collection, &tx), 0));
@@ -219,7 +219,7 @@ TEST(a_large_job_gets_a_short_answer_that_says_what_it_leaves_out)
     int64_t placed = (int64_t)state_count(cluster.state, &allocations_table);
     assert_true(placed > 8 && placed < 120);
 
-    AUTO(account_clear) struct account account = {0};
+    AUTO(account_release) struct account account = {0};
     explain_job(&(struct inquiry){cluster.state, cluster.now}, cluster_listing(&cluster, "web"), &account);
     assert_int_equal(account.findings.len, 4);
     assert_string_equal(account.findings.items[0].code, "deployment-stuck");
