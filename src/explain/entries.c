@@ -129,9 +129,14 @@ static bool passed_throughout(const struct service_instance *instance, const str
         if (check->withholds_traffic || check->standing == STANDING_WARNING ||
             (!check->first_pass && check->since > write->time))
             return false;
+    /* An edited check is probed at once, so its first result may come before the write that it follows. */
+    bool edits_checks = false;
+    vec_each (change, &write->changes)
+        edits_checks |= text_starts_with(change->field, "Check ");
     const struct reason *result = NULL;
     for (const struct reason *earlier = journal->reasons.items; earlier < write; earlier++)
-        result = earlier->kind == REASON_CHECK_RESULT ? earlier : result;
+        result =
+            earlier->kind == (edits_checks ? REASON_CHECK_BEGAN : REASON_CHECK_RESULT) ? earlier : result;
     return !instance->checks.len || (result && result->status == HEALTH_PASSING);
 }
 

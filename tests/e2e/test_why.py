@@ -149,10 +149,11 @@ def test_no_traffic_and_no_secrets(muster, registry, app, tmp_path):
         "critical",
     ]
 
-    (tmp_path / "fail").unlink()
     header = header.replace("hunter2", "hunter3")
     muster.run(web_job(app, http_check('name = "alive"', header, path="/?token=hunter3-query"), flags=flags))
-    account = why(muster, "service", "web", "all-well", lambda it: it.says("updated"))
+    why(muster, "service", "web", "updated")
+    (tmp_path / "fail").unlink()
+    account = why(muster, "service", "web", "all-well")
     assert 'Check "alive" Header changed' in account.says("updated") and "throughout" not in account.says(
         "updated"
     )

@@ -4,6 +4,7 @@
 #include "base/encoding.h"
 #include "base/json.h"
 #include "model/registration_mark.h"
+#include "state/catalog_nodes.h"
 
 /* How long the agent may be down before its scripts' checks turn critical. */
 #define TTL_MARGIN (30 * SECOND)
@@ -154,16 +155,14 @@ enum registry_verdict consul_verdict(enum registry_action action, int status, co
 }
 
 struct listed_check {
-    char *id, *service_id, *status, *output;
+    char *id, *service_id, *status, *output, *notes;
 };
 
 #define AT(member) offsetof(struct listed_check, member)
 static const struct field listed_check_fields[] = {
-    {"CheckID", NULL, &type_string, AT(id)},
-    {"ServiceID", NULL, &type_string, AT(service_id)},
-    {"Status", NULL, &type_string, AT(status)},
-    {"Output", NULL, &type_string, AT(output)},
-    {0},
+    {"CheckID", NULL, &type_string, AT(id)},    {"ServiceID", NULL, &type_string, AT(service_id)},
+    {"Status", NULL, &type_string, AT(status)}, {"Output", NULL, &type_string, AT(output)},
+    {"Notes", NULL, &type_string, AT(notes)},   {0},
 };
 #undef AT
 static const struct type type_listed_check = STRUCT_TYPE(struct listed_check, listed_check_fields);
@@ -176,11 +175,13 @@ static void start_list(struct json_reader *reader, const struct buf *body)
     json_enter(reader, JSON_OBJECT);
 }
 
-/* Others' entries are skipped unread, so nothing in them can be a fault of ours. */
+/* Others' entries are skipped unread, so nothing in them can be a fault of ours. Maintenance mode on
+ * one of ours is read, since it explains a lack of traffic. */
 static bool next_of_ours(struct json_reader *reader, struct buf *key)
 {
     while (json_next_key(reader, key)) {
-        if (text_starts_with(buf_text(key), REGISTRATION_ID_PREFIX))
+        if (text_starts_with(buf_text(key), REGISTRATION_ID_PREFIX) ||
+            text_starts_with(buf_text(key), SERVICE_MAINTENANCE_PREFIX REGISTRATION_ID_PREFIX))
             return true;
         json_skip(reader);
     }
@@ -204,6 +205,7 @@ static int read_checks(const struct buf *body, struct registration_list *entries
         struct health_check *check = vec_add(&entry->checks);
         check->id = TAKE(listed.id);
         check->output = TAKE(listed.output);
+        check->notes = TAKE(listed.notes);
         if (!type_parse_text(&type_health_status, text_or_empty(listed.status), &check->status))
             check->status = HEALTH_CRITICAL;
     }

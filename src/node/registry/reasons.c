@@ -134,7 +134,7 @@ static void follow_foreign_checks(struct service_entry *entry, const struct regi
         record(entry, (struct reason){.kind = REASON_CHECK_REMOVED, .check_id = reason_text_of(*known)});
     if (failing)
         record(entry, (struct reason){.kind = REASON_CHECK_RESULT,
-                                      .check = reason_text_of(failing->name),
+                                      .check = text_dup("Service Maintenance Mode"),
                                       .check_id = reason_text_of(failing->id),
                                       .text = health_output_excerpt(
                                           NULL, text_or(failing->output, failing->notes), REASON_TEXT_MAX)});
