@@ -49,7 +49,7 @@ static struct change *open_change(struct batch *batch, const struct table *table
         change->key = buf_take(&key_text);
         dict_put(&batch->positions, change->key,
                  (void *)batch->changes.len); // NOLINT(performance-no-int-to-ptr)
-    } else if (change < batch->changes.items + batch->measured) {
+    } else if (change->stored.len > 0 || change < batch->changes.items + batch->measured) {
         buf_clear(&change->stored);
         batch->bytes = batch->measured = 0;
     }
