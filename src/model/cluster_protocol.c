@@ -56,6 +56,8 @@ const struct type type_allocation_report = STRUCT_TYPE(struct allocation_report,
 
 static const struct field status_fields[] = {
     {"Reports", NULL, LIST_OF(&type_allocation_report), offsetof(struct cluster_status, reports)},
+    {"Boot", NULL, &type_uint, offsetof(struct cluster_status, boot)},
+    {"SentAt", NULL, &type_int, offsetof(struct cluster_status, sent_at)},
     {0},
 };
 const struct type type_cluster_status = STRUCT_TYPE(struct cluster_status, status_fields);

@@ -89,9 +89,12 @@ enum {
     CLUSTER_REPORTS_MAX = 256
 };
 
-/* Status: answered with {} once durable. Send one at a time, so that they arrive in order. */
+/* Status: answered with {} once durable. Send one at a time. One that the node gave up on may still arrive
+ * after a later one: it is then refused with 409. */
 struct cluster_status {
     VEC(struct allocation_report) reports;
+    uint64_t boot; /* A hash of the node's boot ID. */
+    nanos sent_at; /* On the monotonic clock of that boot. With 0, the call is taken whenever it comes. */
 };
 
 /* Slot: permission for a planned restart, within the group's `update.max_parallel`. Asking waits for

@@ -3,6 +3,7 @@
 #define AT(member) offsetof(struct registration_sync, member)
 static const struct field sync_fields[] = {
     {"Session", NULL, &type_string, AT(session)},
+    {"Sequence", NULL, &type_uint, offsetof(struct registration_sync, sequence)},
     {"Entries", NULL, &type_registration_list, AT(entries)},
     {"Removals", NULL, &type_strlist, AT(removals)},
     {0},

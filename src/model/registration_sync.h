@@ -12,6 +12,8 @@
 
 struct registration_sync {
     char *session; /* Empty to ask for the list, and then there are no changes. */
+    uint64_t
+        sequence; /* Rises within a session. A call that does not raise it is a repeat, and gets a 409. */
     /* Whole entries, with their checks' results and their sidecars. One whose allocation has ended, or is
      * not this node's, is passed over. */
     struct registration_list entries;

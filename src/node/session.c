@@ -1,5 +1,6 @@
 #include "node/session.h"
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "model/job.h"
@@ -229,7 +230,8 @@ static void send_status(struct timer *timer)
     struct session *session = CONTAINER_OF(timer, struct session, status.timer);
     if (!session->is_registered || !list_first(&session->waiting))
         return;
-    struct cluster_status status = {0}; /* It borrows what is in its reports. */
+    /* It borrows what is in its reports. */
+    struct cluster_status status = {.boot = hash_add_text(0, clock_boot_id()), .sent_at = clock_monotonic()};
     size_t size = 0;
     list_each (slot, &session->waiting, struct report_slot, waiting) {
         if (status.reports.len == CLUSTER_REPORTS_MAX || size > HTTP_MAX_BODY_BYTES / 8)

@@ -4,12 +4,16 @@
 
 /* A timer this late means that the server was paused, and heartbeats may be waiting unread. */
 #define STALL SECOND
+/* No call is this late. The clock has gone back, as when a virtual machine is restored. */
+#define LATENESS_MAX (5 * MINUTE)
 
 struct expectation {
     struct timer timer;
     nanos deadline;
     struct heartbeats *heartbeats;
     char *node_id;
+    uint64_t boot;
+    nanos latest_sent_at;
 };
 
 static void on_silence(struct timer *timer);
@@ -42,6 +46,19 @@ void heartbeats_expect(struct heartbeats *heartbeats, const char *node_id, nanos
         dict_put(&heartbeats->by_node, node_id, expectation);
     }
     expect(expectation, within);
+}
+
+bool heartbeats_put_in_order(struct heartbeats *heartbeats, const char *node_id, uint64_t boot, nanos sent_at)
+{
+    struct expectation *expectation = dict_get(&heartbeats->by_node, node_id);
+    if (!expectation || sent_at <= 0)
+        return true;
+    nanos lateness = expectation->latest_sent_at - sent_at;
+    if (boot == expectation->boot && lateness > 0 && lateness < LATENESS_MAX)
+        return false;
+    expectation->boot = boot;
+    expectation->latest_sent_at = sent_at;
+    return true;
 }
 
 static void expectation_free(struct expectation *expectation)

@@ -13,5 +13,8 @@ struct heartbeats {
 };
 
 void heartbeats_expect(struct heartbeats *heartbeats, const char *node_id, nanos within);
+/* Notes when the node sent a call, by its own clock. False if it has sent a later one. */
+bool heartbeats_put_in_order(struct heartbeats *heartbeats, const char *node_id, uint64_t boot,
+                             nanos sent_at);
 void heartbeats_forget(struct heartbeats *heartbeats, const char *node_id);
 void heartbeats_clear(struct heartbeats *heartbeats);

@@ -96,6 +96,11 @@ int server_heartbeat(struct server *server, const struct node *node, store_done_
     return server_commit(server, &tx, done, context, err);
 }
 
+bool server_admit_status(struct server *server, const char *node_id, const struct cluster_status *status)
+{
+    return heartbeats_put_in_order(&server->heartbeats, node_id, status->boot, status->sent_at);
+}
+
 static void on_missed(struct heartbeats *heartbeats, const char *node_id)
 {
     struct server *server = CONTAINER_OF(heartbeats, struct server, heartbeats);

@@ -76,6 +76,8 @@ int server_register_node(struct server *server, const struct node *given, const 
                          store_done_fn *done, void *context, struct error *err);
 int server_heartbeat(struct server *server, const struct node *node, store_done_fn *done, void *context,
                      struct error *err);
+/* False for reports that later ones from that node have overtaken. */
+bool server_admit_status(struct server *server, const char *node_id, const struct cluster_status *status);
 /* Fills a zeroed `session`, and expects the heartbeat that it asks for. */
 void server_describe_session(struct server *server, const char *node_id, struct cluster_session *session);
 /* No lower than the index at which an allocation of that node was last deleted. */

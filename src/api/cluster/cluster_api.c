@@ -142,6 +142,8 @@ static int commit_reports(struct call *call, const struct cluster_status *status
         state_node(store_pending(server_store(call->server)), cluster_caller(call->request));
     if (node->status == NODE_DISCONNECTED && server_heartbeat(call->server, node, NULL, NULL, err) < 0)
         return -1;
+    if (!server_admit_status(call->server, cluster_caller(call->request), status))
+        return error_of_kind(err, ERROR_CONFLICT, "later reports have overtaken these");
     /* Two steps a report. Its reasons go first, so that whoever sees a change can also see why. */
     size_t at = 0, steps = 2 * status->reports.len;
     do {

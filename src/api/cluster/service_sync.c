@@ -6,11 +6,16 @@
 #include "model/registration_sync.h"
 #include "state/catalog_entries.h"
 
+struct node_session {
+    struct uuid id;
+    uint64_t sequence;
+};
+
 struct service_sync {
     struct server *server;
     struct transaction_hook hook;
     struct store_duty duty;
-    struct dict sessions; /* A node's ID to its struct uuid. Not stored: a node just lists again. */
+    struct dict sessions; /* A node's ID to its node_session. Not stored: a node just lists again. */
 };
 
 struct sync_call {
@@ -77,9 +82,17 @@ static int apply(struct transaction *tx, const char *node_id, const struct regis
 
 static struct uuid open_session(struct service_sync *sync, const char *node_id)
 {
-    struct uuid session = entropy_uuid();
+    struct node_session session = {entropy_uuid()};
     free(dict_put(&sync->sessions, node_id, mem_dup(&session, sizeof session)));
-    return session;
+    return session.id;
+}
+
+static bool admit(struct node_session *session, const struct registration_sync *changes)
+{
+    if (!session || !text_equal(session->id.text, changes->session) || changes->sequence <= session->sequence)
+        return false;
+    session->sequence = changes->sequence;
+    return true;
 }
 
 static void handle_sync(struct http_request *request, void *context)
@@ -90,9 +103,9 @@ static void handle_sync(struct http_request *request, void *context)
         return;
 
     const char *node_id = cluster_caller(request);
-    const struct uuid *session = dict_get(&sync->sessions, node_id);
+    struct node_session *session = dict_get(&sync->sessions, node_id);
     bool asks_for_list = text_is_empty(changes.session);
-    if (!asks_for_list && (!session || !text_equal(session->text, changes.session))) {
+    if (!asks_for_list && !admit(session, &changes)) {
         http_reply_text(request, 409, "the session has ended: list the entries again");
         return;
     }
@@ -120,7 +133,7 @@ static const struct route routes[] = {
 static void end_sessions(struct store_duty *duty)
 {
     struct service_sync *sync = CONTAINER_OF(duty, struct service_sync, duty);
-    dict_each (session, &sync->sessions, struct uuid)
+    dict_each (session, &sync->sessions, struct node_session)
         free(session);
     dict_clear(&sync->sessions);
 }

@@ -18,6 +18,7 @@ struct parcel {
     struct registration_sync changes;
     VEC(struct reconciled *) subjects;
     size_t bytes;
+    bool was_sent_again;
     struct link link;
 };
 
@@ -25,10 +26,12 @@ struct builtin_registry {
     struct registry registry;
     struct server_link *servers;
     char *session;
+    uint64_t sequence;
     bool wants_list;
     struct list parcels; /* Not yet sent. */
     struct parcel *open; /* The last of them, which more steps may join. */
     struct parcel *sent; /* NULL while `call` is a listing. */
+    struct parcel *held; /* Its session had ended, so it waits for a listing to open the next. */
     struct server_call *call;
     struct deferred dispatch;
 };
@@ -53,12 +56,33 @@ static void finish_parcel(struct builtin_registry *builtin, struct parcel *parce
     parcel_free(parcel);
 }
 
+static void send_held_first(struct builtin_registry *builtin)
+{
+    struct parcel *held = TAKE(builtin->held);
+    if (!held)
+        return;
+    held->was_sent_again = true;
+    list_append(&builtin->parcels, &held->link);
+    for (struct link *later; (later = list_first(&builtin->parcels)) != &held->link;) {
+        link_remove(later);
+        list_append(&builtin->parcels, later);
+    }
+}
+
 static void on_reply(void *context, void *body, const struct error *err)
 {
     struct builtin_registry *builtin = context;
     struct registration_sync_reply *reply = body;
     builtin->call = NULL;
     defer(&builtin->dispatch, on_dispatch);
+
+    /* The servers are there, and have only restarted. As an outage, this would let a stop go on unwithdrawn.
+     */
+    if (err && err->kind == ERROR_CONFLICT && builtin->sent && !builtin->sent->was_sent_again) {
+        builtin->held = TAKE(builtin->sent);
+        reconciler_refresh(registry_steer(&builtin->registry));
+        return;
+    }
 
     struct registry_outcome outcome = {REGISTRY_DONE};
     if (err) {
@@ -72,6 +96,7 @@ static void on_reply(void *context, void *body, const struct error *err)
         text_replace(&builtin->session, err ? NULL : TAKE(reply->session));
         outcome.listing = err ? NULL : &reply->entries;
         registry_finish(&builtin->registry, NULL, &outcome);
+        send_held_first(builtin);
     }
     if (outcome.verdict == REGISTRY_UNREACHABLE)
         text_set(&builtin->session, NULL);
@@ -80,7 +105,7 @@ static void on_reply(void *context, void *body, const struct error *err)
 static void on_dispatch(struct deferred *dispatch)
 {
     struct builtin_registry *builtin = CONTAINER_OF(dispatch, struct builtin_registry, dispatch);
-    if (builtin->call)
+    if (builtin->call || (builtin->held && !builtin->wants_list))
         return;
     if (!builtin->session)
         list_each (parcel, &builtin->parcels, struct parcel, link)
@@ -101,7 +126,8 @@ static void on_dispatch(struct deferred *dispatch)
         link_remove(&builtin->sent->link);
         if (builtin->sent == builtin->open)
             builtin->open = NULL;
-        builtin->sent->changes.session = text_dup(builtin->session);
+        text_set(&builtin->sent->changes.session, builtin->session);
+        builtin->sent->changes.sequence = ++builtin->sequence;
         request.body = &builtin->sent->changes;
     } else {
         return;
@@ -151,6 +177,8 @@ static void release(struct registry *registry)
     server_call_cancel(builtin->call);
     if (builtin->sent)
         parcel_free(builtin->sent);
+    if (builtin->held)
+        parcel_free(builtin->held);
     list_each (parcel, &builtin->parcels, struct parcel, link)
         parcel_free(parcel);
     free(builtin->session);
