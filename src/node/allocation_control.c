@@ -20,15 +20,16 @@ int allocation_restart(struct allocation_runner *runner, const char *name, struc
 {
     if (check_restartable(runner, err) < 0)
         return -1;
+    if (text_is_empty(name)) {
+        allocation_runner_restart_running(runner, "User requested running tasks to restart", CAUSE_OPERATOR);
+        return 0;
+    }
     vec_each (task, &runner->tasks) {
         if (!is_meant(task, name))
             continue;
         if (!task_runner_is_running(task))
             return error_of_kind(err, ERROR_CONFLICT, "Task not running");
-        task_runner_restart(task,
-                            text_is_empty(name) ? "User requested running tasks to restart"
-                                                : "User requested task to restart",
-                            CAUSE_OPERATOR);
+        task_runner_restart(task, "User requested task to restart", CAUSE_OPERATOR);
     }
     return 0;
 }

@@ -90,6 +90,15 @@ static void pronounce(struct allocation_runner *runner, const struct readiness_i
     session_report(runner->node->session, &runner->report, true);
 }
 
+/* It may have ended while the agent was away. */
+static bool has_unheard_task(const struct allocation_runner *runner)
+{
+    vec_each (task, &runner->tasks)
+        if (task->is_unheard)
+            return true;
+    return false;
+}
+
 nanos allocation_health_judge(struct allocation_runner *runner)
 {
     struct readiness *readiness = &runner->state->readiness;
@@ -105,8 +114,8 @@ nanos allocation_health_judge(struct allocation_runner *runner)
     bool needs_checks = input.policy.source == HEALTH_FROM_CHECKS && readiness_is_open(readiness, &input);
     services_await_health(runner->services, needs_checks || runner->state->may_hold_slot);
     input.checks_pass = needs_checks && services_healthy(runner->services);
-    if (needs_checks && !input.checks_pass && input.now < runner->checks_known_at &&
-        input.machine->stage == STAGE_RUNNING)
+    bool is_in_doubt = (needs_checks && !input.checks_pass) || has_unheard_task(runner);
+    if (is_in_doubt && input.now < runner->checks_known_at && input.machine->stage == STAGE_RUNNING)
         return runner->checks_known_at;
     runner->checks_known_at = 0;
 

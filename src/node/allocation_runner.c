@@ -271,6 +271,22 @@ void allocation_runner_review(struct allocation_runner *runner)
     take_event(runner, (struct life_event){LIFE_ON_TIMER});
 }
 
+void allocation_runner_restart_running(struct allocation_runner *runner, const char *reason,
+                                       enum restart_cause cause)
+{
+    bool was_stepping = runner->is_stepping;
+    runner->is_stepping = true;
+    vec_each (task, &runner->tasks)
+        task_runner_restart(task, reason, cause);
+    runner->is_stepping = was_stepping;
+    allocation_runner_step(runner, (struct life_event){LIFE_ON_TIMER});
+}
+
+void allocation_runner_step_soon(struct allocation_runner *runner)
+{
+    timer_set_after(&runner->timer, 0, on_timer);
+}
+
 void allocation_runner_confirm(struct allocation_runner *runner, struct task_runner *task)
 {
     if (!runner->is_restoring)

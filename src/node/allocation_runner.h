@@ -44,6 +44,11 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
 void allocation_runner_step(struct allocation_runner *runner, struct life_event event);
 /* A step for which nothing is new but the time, or what its registry and checks say. */
 void allocation_runner_review(struct allocation_runner *runner);
+void allocation_runner_step_soon(struct allocation_runner *runner);
+/* All in one step, so that a service which any of them keeps up is withdrawn before the first is signalled.
+ */
+void allocation_runner_restart_running(struct allocation_runner *runner, const char *reason,
+                                       enum restart_cause cause);
 /* Has `state` stored and reported. */
 void allocation_runner_changed(struct allocation_runner *runner);
 /* Has it stored only. */

@@ -10,9 +10,10 @@ static void on_changed(void *owner)
 static void on_restart(void *owner, const char *name, const char *reason)
 {
     struct allocation_runner *runner = owner;
-    vec_each (task, &runner->tasks)
-        if (!name || text_equal(name, task_runner_machine(task)->name))
-            task_runner_restart(task, reason, CAUSE_CHECK);
+    if (name)
+        task_runner_restart(allocation_runner_task(runner, name, NULL), reason, CAUSE_CHECK);
+    else
+        allocation_runner_restart_running(runner, reason, CAUSE_CHECK);
 }
 
 static void on_event(void *owner, const char *name, const char *type, const char *message)

@@ -156,6 +156,22 @@ void records_delete(struct store *store, const char *allocation_id)
     delete_if_unused(store, job);
 }
 
+void records_sweep(struct store *store, const struct dict *kept)
+{
+    AUTO(strlist_clear) struct strlist strays = {0};
+    cursor_each (record, struct allocation_record, state_all(store_pending(store), &node_allocations_table))
+        if (!dict_get(kept, record->report.id))
+            strlist_add(&strays, record->report.id);
+    vec_each (id, &strays)
+        records_delete(store, *id);
+
+    AUTO(free_vec) VEC(const struct job *) jobs = {0};
+    cursor_each (job, struct job, state_all(store_pending(store), &node_jobs_table))
+        vec_push(&jobs, job);
+    vec_each (job, &jobs)
+        delete_if_unused(store, *job);
+}
+
 bool records_were_damaged(const struct store *store, const char *allocation_id)
 {
     AUTO(buf_clear) struct buf key = {0};

@@ -55,5 +55,8 @@ extern const struct table node_jobs_table, node_allocations_table;
 uint64_t records_save(struct store *store, const struct allocation_record *record, store_done_fn *done,
                       void *context, struct error *err);
 void records_delete(struct store *store, const char *allocation_id);
+/* Deletes what a failed write or a damaged record has left: allocations whose IDs are not in `kept`, and jobs
+ * that none uses. */
+void records_sweep(struct store *store, const struct dict *kept);
 /* Whether the allocation had a record that could not be read at this start. */
 bool records_were_damaged(const struct store *store, const char *allocation_id);

@@ -247,6 +247,7 @@ static void on_changes(void *context, const struct cluster_changes *changes)
     if (changes->has_ids) {
         abandon_all_but(&runtime->node, &changes->ids);
         damage_sweep(&runtime->damage, &runtime->node, &changes->ids);
+        records_sweep(runtime->node.store, &runtime->node.runners);
     }
     release_confirmed(runtime, changes);
 }

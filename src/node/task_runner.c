@@ -109,7 +109,9 @@ static void on_progress(void *context, const char *message, const char *image)
 static void on_started(void *context, const struct run_start *start)
 {
     struct task_runner *task = context;
-    task->is_unconfirmed = false;
+    if (task->is_unheard)
+        allocation_runner_step_soon(task->allocation); /* After the news of its end, if that follows. */
+    task->is_unconfirmed = task->is_unheard = false;
     if (task_runner_machine(task)->phase != PHASE_STARTING)
         return;
     task_runner_event(task, "Started", "Task started by client")->time = start->time;
@@ -133,7 +135,7 @@ static void on_failed(void *context, const struct error *err)
 static void on_exited(void *context, const struct run_exit *exit)
 {
     struct task_runner *task = context;
-    task->is_unconfirmed = false;
+    task->is_unconfirmed = task->is_unheard = false;
     task->memory_kills += exit->out_of_memory;
     task_event_exited(task, exit);
     task_runner_state(task)->finished_at = exit->time;
@@ -219,6 +221,7 @@ void task_runner_carry_out(struct task_runner *task, const struct effect *effect
     case EFFECT_RECOVER:
         if (task_runner_machine(task)->alive)
             task_steps_resume(task);
+        task->is_unheard = true;
         task->run = task_request_recover(task, &observer);
         return;
     case EFFECT_SIGNAL:

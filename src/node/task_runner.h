@@ -17,6 +17,7 @@ struct task_runner {
     bool start_is_due;     /* The same for the start. */
     uint64_t awaited_save; /* The index of the save that both wait for; 0 until it is made. */
     bool is_unconfirmed;   /* It was starting when the agent went down, and may have started. */
+    bool is_unheard;       /* It was running then, and its driver has yet to say whether it still is. */
     uint32_t memory_kills; /* Since the agent started. */
 
     struct task_steps *steps; /* NULL when no step is open. */

@@ -3,6 +3,8 @@
 #include "node/registry/services_private.h"
 #include "store/store.h"
 
+#define SAVE_RETRY_DELAY SECOND
+
 /* ---- Notes ---- */
 
 const struct registry_note *notes_find(const struct node_services *services, const char *id)
@@ -47,6 +49,31 @@ static void save_note(struct node_services *services, struct batch *batch, const
         batch_put(batch, &registry_notes_table, TAKE(note));
 }
 
+void notes_touch_all(struct node_services *services)
+{
+    cursor_each (note, struct registry_note,
+                 state_all(store_pending(services->options.store), &registry_notes_table))
+        notes_touch(services, note->id);
+    dict_each (entry, &services->entries, struct service_entry)
+        notes_touch(services, entry->wanted.registration.id);
+    if (services->choice != CHOICE_UNKNOWN)
+        notes_touch(services, NOTE_OF_CHOICE);
+}
+
+static void on_retry_due(struct timer *timer)
+{
+    struct node_services *services = CONTAINER_OF(timer, struct node_services, save_retry);
+    if (services->is_restored) /* Otherwise that is still to come, and touches them all. */
+        notes_touch_all(services);
+}
+
+static void on_saved(void *context, UNUSED uint64_t index, const struct error *err)
+{
+    struct node_services *services = context;
+    if (err && !timer_is_set(&services->save_retry))
+        timer_set_after(&services->save_retry, SAVE_RETRY_DELAY, on_retry_due);
+}
+
 void notes_save(struct node_services *services)
 {
     defer_cancel(&services->save);
@@ -58,7 +85,7 @@ void notes_save(struct node_services *services)
         while (!batch_is_full(&batch) && (has_more = dict_next(&services->unsaved, &position, &id)))
             save_note(services, &batch, id);
         struct error err;
-        if (store_commit(store, &batch, NULL, NULL, &err) < 0)
+        if (store_commit(store, &batch, on_saved, services, &err) < 0)
             log_warn("registry", "the state of checks cannot be saved: %s", err.message);
     }
     dict_clear(&services->unsaved);

@@ -50,6 +50,8 @@ void services_free(struct node_services *services)
     if (!services)
         return;
     notes_save(services);
+    store_forget(services->options.store, services);
+    timer_stop(&services->save_retry);
     registry_close(services->consul);
     registry_close(services->builtin);
     dict_each (handle, &services->handles, struct allocation_services)
@@ -96,10 +98,7 @@ void services_joined(struct node_services *services, bool use_consul)
 void services_restored(struct node_services *services)
 {
     services->is_restored = true;
-    cursor_each (note, struct registry_note,
-                 state_all(store_pending(services->options.store), &registry_notes_table))
-        if (!dict_get(&services->entries, note->id) && !text_equal(note->id, NOTE_OF_CHOICE))
-            notes_touch(services, note->id);
+    notes_touch_all(services);
     reconciler_start(registry_steer(services->builtin));
     start_consul_if_due(services);
 }

@@ -29,6 +29,7 @@ struct node_services {
     struct dict unsaved; /* The IDs whose notes are out of date. */
     struct deferred save;
     struct probe_counts probe_counts;
+    struct timer save_retry;
 };
 
 struct queued_event {
@@ -117,6 +118,7 @@ void entry_mention_outage(struct service_entry *entry);
 
 /* Has the note with that ID written, or deleted, before the loop sleeps. */
 void notes_touch(struct node_services *services, const char *id);
+void notes_touch_all(struct node_services *services);
 void notes_save(struct node_services *services);
 const struct registry_note *notes_find(const struct node_services *services, const char *id);
 
