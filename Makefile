@@ -1,6 +1,6 @@
 # The project's commands; docs/testing.md describes them. Meson and Ninja do the building.
 
-.PHONY: all dev install uninstall package systemd-test bare-test fixtures clean deps demo cluster-demo test unit e2e fuzz bench lint format
+.PHONY: all dev install uninstall package systemd-test bare-test fixtures clean deps demo cluster-demo test unit sim soak e2e fuzz bench lint format
 .NOTPARALLEL:
 
 PREFIX ?= /usr/local
@@ -72,6 +72,24 @@ test:
 unit:
 	@scripts/build dev unit-tests
 	@set -f; build/dev/unit-tests $(T)
+
+sim:
+	@scripts/build release sim
+	@$(if $(SEED),build/release/sim $(SEED),build/release/sim 1 2000 && $(PYTHON) scripts/mutations.py $(T))
+
+# A long run is the simulation, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
+soaks = simulation $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
+soak: $(addprefix soak-,$(or $(T),$(soaks)))
+
+SEEDS ?= 100000
+first_seed = $(if $(filter command line,$(origin FROM)),$(FROM),2001)
+soak-simulation:
+	@scripts/build release sim
+	@build/release/sim $(first_seed) $(SEEDS)
+
+soak-%: tests/e2e/soak_%.py
+	@scripts/build release all test-app
+	@MUSTER_BUILD=release $(PYTHON) -m pytest -q -s -n 0 $<
 
 e2e: export MUSTER_BUILD ?= dev
 e2e:

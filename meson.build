@@ -57,12 +57,14 @@ libraries = libc + [
 fetch_libraries = libraries + [dependency('libcurl'), dependency('libarchive')]
 helper_libraries = {'keeper': libc, 'fetch': fetch_libraries, 'proxy': libraries}
 
-sources = {'core': [], 'keeper': [], 'fetch': [], 'proxy': [], 'unit': [], 'fuzz': [], 'ui': []}
+sources = {'core': [], 'keeper': [], 'fetch': [], 'proxy': [], 'unit': [], 'sim': [], 'fuzz': [], 'ui': []}
 foreach path : run_command('scripts/list-sources', check: true).stdout().split()
   folder = path.split('/')[1]
   part = ''
   if path.startswith('src/') and fs.name(path) != 'main.c'
     part = folder in helper_libraries ? folder : 'core'
+  elif path.startswith('tests/sim/world/')
+    part = 'sim'
   elif path.startswith('tests/unit/') or path.startswith('tests/sim/')
     part = 'unit'
   elif path.startswith('tests/fuzz/fuzz_')
@@ -106,6 +108,11 @@ endforeach
 # Static and unsanitized, so that it also runs inside stand-in container images.
 executable('test-app', 'tests/e2e/app/app.c', dependencies: libc, link_args: ['-static', '-s'], pie: false,
   override_options: ['b_sanitize=none'], build_by_default: false)
+
+# The simulation's clock, network, disk and drivers come first in the link, and so stand in for the archive's.
+executable('sim', sources['sim'], 'tests/sim/fake_consul.c', link_with: archives['core'], dependencies: libraries,
+  c_args: '-iquote' + up / 'tests', link_args: ['-Wl,--allow-multiple-definition', '-Wl,--wrap=realpath'],
+  implicit_include_directories: false, build_by_default: false)
 
 if get_option('tests')
   under_test = {

@@ -11,8 +11,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import lint
+import mutations
 
 FUZZ = Path("tests/fuzz")
+# From 1. `make soak` goes on from there.
+SEEDS = {"dev": 60, "release": 2000}
 
 
 @dataclass
@@ -61,6 +64,15 @@ def unit_tests(tally: Tally) -> None:
         print(re.sub(r"^(ok \d+ - |# ok - |1\.\.).*\n", "", output, flags=re.MULTILINE))
 
 
+def simulation(tally: Tally) -> None:
+    for name, seeds in SEEDS.items():
+        if not build(tally, "scripts/build", name, "sim"):
+            return
+        tally.record(f"simulation ({name})", *run(f"build/{name}/sim", "1", str(seeds)))
+    for name, (caught, how) in mutations.try_all([]).items():
+        tally.record(f"mutation {name}", caught, f"mutation {name}: {how}")
+
+
 def fuzz_inputs(tally: Tally) -> None:
     targets = sorted(path.stem for path in FUZZ.glob("fuzz_*.c"))
     if not targets or not build(tally, "scripts/build", "dev", *targets):
@@ -103,7 +115,7 @@ def end_to_end_tests(tally: Tally) -> None:
 def main() -> int:
     os.chdir(lint.ROOT)
     tally = Tally()
-    stages: list[Callable[[Tally], None]] = [unit_tests, fuzz_inputs, linters, end_to_end_tests]
+    stages: list[Callable[[Tally], None]] = [unit_tests, simulation, fuzz_inputs, linters, end_to_end_tests]
     for stage in stages:
         print(f"== {stage.__name__.replace('_', ' ')}")
         start = time.monotonic()

@@ -101,6 +101,8 @@ static void put_check(struct registration *entry, const struct sent_check *sent)
     }
     check->definition.kind = sent->ttl ? HEALTH_KIND_TTL : sent->alias ? HEALTH_KIND_ALIAS : HEALTH_KIND_HTTP;
     check->definition.interval = sent->interval;
+    text_set(&check->definition.host, text_or(sent->http, sent->tcp));
+    text_set(&check->definition.alias_service_id, sent->alias);
 }
 
 static void put_entry(struct fake_consul *consul, const struct sent_service *sent)

@@ -1,5 +1,6 @@
 /* A Consul agent's service and check routes, in memory. consul_contract.json holds it and the real one to
- * the same cases. It probes nothing: the simulation sets the results. */
+ * the same cases. It probes nothing: the simulation sets the results, and finds a check's
+ * whole target in its `host`. */
 #pragma once
 
 #include "model/registration.h"
