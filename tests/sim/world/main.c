@@ -15,6 +15,7 @@
 enum {
     FAILURES_MAX = 100,
     SECONDS_A_SEED_MAX = 120,
+    SEEDS_FOR_EVERY_CHECK = 1000,
     PROGRESS_EVERY = 10000,
 };
 
@@ -87,7 +88,7 @@ static int play_many(const char *program, uint64_t first, uint64_t count)
         await_seed(program);
     vec_clear(&players);
 
-    bool is_thorough = failures || judge_report();
+    bool is_thorough = failures || judge_report() || count < SEEDS_FOR_EVERY_CHECK;
     struct rusage usage;
     getrusage(RUSAGE_CHILDREN, &usage);
     double seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
