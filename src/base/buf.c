@@ -68,12 +68,29 @@ void buf_add_int(struct buf *buf, int64_t number)
     buf_add_uint(buf, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+/* A fraction of up to six places, without printf. */
+static bool add_if_short(struct buf *buf, double number)
+{
+    double size = number < 0 ? -number : number;
+    uint64_t millionths = size >= 1e-4 && size < 1e9 ? (uint64_t)(size * 1e6 + 0.5) : 0;
+    if (millionths == 0 || (double)millionths / 1e6 != size)
+        return false;
+    buf_add(buf, "-", number < 0);
+    buf_add_uint(buf, millionths / 1000000);
+    buf_add_char(buf, '.');
+    for (uint64_t left = millionths % 1000000; left > 0; left = left % 100000 * 10)
+        buf_add_char(buf, (char)('0' + left / 100000));
+    return true;
+}
+
 void buf_add_float(struct buf *buf, double number)
 {
     if (number > -1e15 && number < 1e15 && number == (double)(int64_t)number) {
         buf_add_int(buf, (int64_t)number);
         return;
     }
+    if (add_if_short(buf, number))
+        return;
     char text[32];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);

@@ -83,11 +83,17 @@ int hex_digit_value(char digit)
 
 void buf_add_url_escaped(struct buf *out, const char *text)
 {
-    for (; text && *text; text++) {
-        if (isalnum((unsigned char)*text) || strchr("-._~", *text))
-            buf_add_char(out, *text);
-        else
-            buf_printf(out, "%%%02X", (unsigned char)*text);
+    static const bool is_plain[256] = {
+        ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['-'] = true,
+        ['.'] = true,         ['_'] = true,         ['~'] = true};
+    while (text && *text) {
+        size_t len = 0;
+        while (is_plain[(unsigned char)text[len]])
+            len++;
+        buf_add(out, text, len);
+        text += len;
+        if (*text)
+            buf_printf(out, "%%%02X", (unsigned char)*text++);
     }
 }
 

@@ -231,8 +231,9 @@ bool type_is_empty(const struct type *type, const void *value)
     case TYPE_LIST:
     case TYPE_MAP:
         return collection_len(value) == 0;
-    default:
-        return memcmp(value, zeroes, type->size) == 0;
+    default: /* With a constant size there is no call. */
+        return (type->size == sizeof zeroes ? memcmp(value, zeroes, sizeof zeroes)
+                                            : memcmp(value, zeroes, type->size)) == 0;
     }
 }
 

@@ -108,11 +108,12 @@ struct member {
     const struct field *field;
 };
 
-static bool find_member(const struct type *type, void *object, const char *key, struct member *found)
+static bool find_member(const struct type *type, const struct field *from, void *object, const char *key,
+                        struct member *found)
 {
-    fields_each (field, type) {
+    for (const struct field *field = from; field->json_name; field++) {
         if (field->flags & FIELD_INLINE) {
-            if (find_member(field->type, field_in(object, field), key, found))
+            if (find_member(field->type, field->type->fields, field_in(object, field), key, found))
                 return true;
         } else if ((*field->json_name | 0x20) == (*key | 0x20) && strcasecmp(field->json_name, key) == 0) {
             *found = (struct member){type, object, field};
@@ -132,10 +133,15 @@ static void decode_struct(struct decoder *decoder, const struct type *type, void
                           const struct path *path)
 {
     struct json_reader *reader = decoder->reader;
+    const struct field *next = type->fields; /* muster itself writes members in the order of their rows. */
     while (json_next_key(reader, &decoder->scratch)) {
         struct member found;
-        bool known = find_member(type, object, buf_text(&decoder->scratch), &found) &&
+        const char *key = buf_text(&decoder->scratch);
+        bool known = (find_member(type, next, object, key, &found) ||
+                      (next != type->fields && find_member(type, type->fields, object, key, &found))) &&
                      (decoder->flags & JSON_INTERNAL || !(found.field->flags & FIELD_INTERNAL));
+        if (known && decoder->flags & JSON_INTERNAL && found.owner_type == type)
+            next = found.field + 1;
         if (!known && decoder->flags & JSON_STRICT) {
             AUTO(free_text) char *problem = text_format("unknown field \"%s\"", buf_text(&decoder->scratch));
             refuse(decoder, reader->key_at, path, problem);

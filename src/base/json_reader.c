@@ -38,6 +38,8 @@ static bool accept(struct json_reader *reader, char byte)
 
 static void skip_space(struct json_reader *reader)
 {
+    if (current(reader) > ' ')
+        return;
     while (accept(reader, ' ') || accept(reader, '\n') || accept(reader, '\t') || accept(reader, '\r'))
         continue;
 }
@@ -167,12 +169,19 @@ static bool read_escape(struct json_reader *reader, struct buf *out)
     return true;
 }
 
+static size_t plain_length(const char *text, size_t max)
+{
+    size_t len = 0;
+    while (len < max && (signed char)text[len] >= ' ' && text[len] != '"' && text[len] != '\\')
+        len++;
+    return len;
+}
+
 static bool read_string(struct json_reader *reader, struct buf *out)
 {
     for (reader->at++;;) {
         size_t start = reader->at;
-        for (char byte; (signed char)(byte = current(reader)) >= ' ' && byte != '"' && byte != '\\';)
-            reader->at++;
+        reader->at += plain_length(reader->text + start, reader->len - start);
         keep(out, reader->text + start, reader->at - start);
         if (accept(reader, '"'))
             return true;

@@ -1,7 +1,12 @@
 #include "base/mem.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    SMALL_BLOCK_BYTES = 1024
+};
 
 static void *granted(void *memory)
 {
@@ -14,12 +19,27 @@ static void *granted(void *memory)
 
 void *mem_alloc(size_t count, size_t size)
 {
-    return granted(calloc(MAX(count, 1), MAX(size, 1)));
+    if (count != 1 || size > SMALL_BLOCK_BYTES)
+        return granted(calloc(MAX(count, 1), MAX(size, 1)));
+    /* glibc's calloc passes over the thread's cache of small blocks. A memset would be made a calloc again.
+     */
+    void *memory = granted(malloc(MAX(size, 1)));
+    explicit_bzero(memory, size);
+    return memory;
 }
 
 void *mem_resize(void *memory, size_t count, size_t size)
 {
-    return granted(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    size_t bytes;
+    if (!memory || __builtin_mul_overflow(count, size, &bytes) || bytes > SMALL_BLOCK_BYTES)
+        return granted(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    /* Its realloc passes over that cache too. */
+    size_t had = malloc_usable_size(memory);
+    if (bytes <= had)
+        return granted(realloc(memory, MAX(bytes, 1)));
+    void *grown = memcpy(granted(malloc(bytes)), memory, had);
+    free(memory);
+    return grown;
 }
 
 void *mem_dup(const void *memory, size_t size)

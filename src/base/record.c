@@ -1,5 +1,7 @@
 #include "base/record.h"
 
+#include "base/slabs.h"
+
 #include <string.h>
 
 void *record_new(const struct type *type)
@@ -27,8 +29,12 @@ const void *record_ref(const void *record)
 void record_unref(const void *record)
 {
     struct record *counted = (struct record *)record;
-    if (counted && --counted->references == 0)
-        type_free(counted->type, counted);
+    if (!counted || --counted->references > 0)
+        return;
+    fields_each (field, counted->type)
+        if (!counted->is_packed || field->type->kind == TYPE_SHARED)
+            type_clear(field->type, field_in(counted, field));
+    (counted->is_packed ? slab_free : free)(counted);
 }
 
 void record_assign(void *holder, const void *record)

@@ -8,7 +8,8 @@
 
 struct record {
     const struct type *type;
-    size_t references;
+    uint32_t references;
+    bool is_packed;
     uint64_t create_index; /* The store sets both. */
     uint64_t modify_index;
 };
@@ -22,6 +23,10 @@ struct record {
 /* Both give the caller the only reference. */
 void *record_new(const struct type *type) __attribute__((returns_nonnull));
 void *record_edit(const void *record) __attribute__((returns_nonnull));
+
+/* A copy in one block, which is smaller and quicker to free. Nothing that it owns may be changed, though
+ * record_edit works as ever. For types without bytes or values, whose SHARED members are at the top. */
+void *record_pack(const void *record) __attribute__((returns_nonnull));
 
 /* Both accept NULL. */
 const void *record_ref(const void *record);

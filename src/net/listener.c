@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ACCEPTS_PER_TURN 32
+/* A busy server's turns are long, and its nodes' heartbeats must not wait in the queue for many of them. */
+#define ACCEPTS_PER_TURN 512
 #define REST_TIME (100 * MILLISECOND)
 
 struct listener {

@@ -111,7 +111,9 @@ static void finish_with_loop(UNUSED struct deferred *deferred)
 
 static void prepare(void)
 {
-    mallopt(M_ARENA_MAX, 1); /* An arena a thread would keep freed memory apart, for little gain. */
+    /* With one arena, a busy loop and the disk's thread fight over it. More keep freed memory apart. */
+    mallopt(M_ARENA_MAX, 2);
+    mallopt(M_MXFAST, 0); /* Each large allocation would first merge all that these bins hold. */
     fd_watch_start(&doorbell, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), FD_READABLE, complete_jobs);
     defer_to_finish(&at_finish, finish_with_loop);
 }

@@ -1,13 +1,16 @@
 #include "scheduler/backlog.h"
 
 enum {
-    /* Fewer than a batch would hold, so that a step keeps the loop for milliseconds only. */
-    CHORES_PER_STEP = 250
+    /* Enough to outweigh a step's look at every node, and few enough to keep the loop only briefly. */
+    CHORES_PER_STEP = 750
 };
 
 static void add_presence(struct backlog *backlog, const struct allocation *allocation, int change)
 {
+    if (backlog->only_stops)
+        return;
     AUTO(buf_clear) struct buf key = {0};
+    buf_reserve(&key, 2 * sizeof(struct uuid));
     buf_add_text(&key, allocation->node_id);
     buf_add_text(&key, allocation->task_group);
     struct presence *sum = dict_get(&backlog->presences, key.data);
@@ -42,7 +45,9 @@ void backlog_keep(struct backlog *backlog, struct run *run)
         return;
     backlog_clear(backlog);
     *backlog = (struct backlog){record_ref(run->evaluation), job_index_of(run), deployment_status_of(run),
-                                .chores = run->chores};
+                                .chores = run->chores, .only_stops = true};
+    vec_each (chore, &backlog->chores)
+        backlog->only_stops &= chore->kind == CHORE_STOP;
     run->chores = (struct chores){0};
     account_for(backlog, run, 0);
 }

@@ -15,6 +15,7 @@ struct backlog {
     struct chores chores;
     size_t done;
     struct dict presences; /* The job's live allocations, added up by node and group. */
+    bool only_stops;       /* Then no presences are kept. */
 };
 
 /* Takes the run's chores, if it has any. */

@@ -1,6 +1,7 @@
 #include "scheduler/ledger.h"
 
 #include "base/hash.h"
+#include "base/vec_copy.h"
 
 enum {
     CLAIM_NUMBER_BITS = 16
@@ -101,8 +102,7 @@ static struct usage *own_usage(struct ledger *ledger, const char *node_id)
     usage->leaving = base->leaving;
     vec_each (leaver, &base->leavers)
         vec_push(&usage->leavers, record_ref(*leaver));
-    vec_each (held, &base->claims)
-        vec_push(&usage->claims, *held);
+    vec_copy(&usage->claims, &base->claims);
     dict_put(&ledger->by_node, node_id, usage);
     return usage;
 }

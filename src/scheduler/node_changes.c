@@ -22,6 +22,9 @@ static bool node_has_job(const struct cluster_poll *poll, const struct cluster_c
 
 static struct allocation *as_sent(const struct allocation *allocation)
 {
+    if (allocation->client_status == CLIENT_PENDING && allocation->task_states.len == 0 &&
+        !allocation->may_still_run)
+        return (struct allocation *)record_ref(allocation);
     struct allocation *sent = record_edit(allocation);
     if (sent->client_status == CLIENT_UNKNOWN && sent->task_states.len == 0)
         sent->client_status = CLIENT_PENDING; /* The node may never have heard of it. */
@@ -36,9 +39,8 @@ bool node_changes(const struct state *state, const char *node_id, const struct c
 {
     /* An index from the future means that the servers were restored from an older state. */
     uint64_t seen = poll->index <= state_index(state) ? poll->index : 0;
-    struct cursor all = state_find(state, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node_id));
-    struct cursor changed = all;
-    cursor_seek(&changed, NUMBERED_KEY(seen + 1, node_id));
+    struct cursor changed =
+        state_find(state, &allocations_table, ALLOCATIONS_BY_NODE, NUMBERED_KEY(seen + 1, node_id));
 
     changes->index = state_index(state);
     uint64_t reached = seen;
@@ -59,7 +61,7 @@ bool node_changes(const struct state *state, const char *node_id, const struct c
     /* With the first page, so that the node soon knows what to drop, and with the last, which settles it. */
     changes->has_ids = seen == 0 || (seen < collected_index && changes->index >= collected_index);
     if (changes->has_ids)
-        cursor_each (allocation, struct allocation, all)
+        cursor_each (allocation, struct allocation, state_node_allocations(state, node_id))
             if (!allocation_is_held_back(allocation))
                 strlist_add(&changes->ids, allocation->id);
     return changes->has_ids || changes->allocations.len > 0;

@@ -224,7 +224,7 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
     else if (allocation_is_serving(after, tx->now) && !allocation_is_serving(before, tx->now))
         notice_serving(tx, after);
     /* After a reboot, a node starts nothing that is unknown until it hears what has become of it. */
-    (returns ? transaction_send_allocation : transaction_put_allocation)(tx, TAKE(after));
+    (returns ? transaction_send_allocation : transaction_put_allocation)(tx, record_pack(after));
 }
 
 void node_report_reasons(struct transaction *tx, const char *node_id, const struct allocation_report *report)

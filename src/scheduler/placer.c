@@ -14,6 +14,8 @@ enum {
     /* A preference may be for a few nodes of many, so more are compared, within this much work a group. */
     PREFERRED_CHOICES_MIN = 100,
     PREFERRED_CHOICES_BUDGET = 200000,
+    /* While so many nodes in a row have suited, the next is judged only if it would be the best choice. */
+    SUITED_TO_PRESUME = 64,
 };
 
 struct candidate {
@@ -56,6 +58,7 @@ struct placer {
     int64_t nodes_in_pool;
     size_t next; /* Each search goes on where the last one ended. */
     uint64_t attempt;
+    int64_t suited_in_a_row;
     struct strmap reasons; /* One copy of each, for the candidates to point at. */
 };
 
@@ -199,6 +202,7 @@ static void judge(struct placer *placer, struct candidate *candidate)
         candidate->affinity = affinity_score(placer, candidate->node);
     else
         candidate->unsuitable = keep_reason(placer, &reason);
+    placer->suited_in_a_row = candidate->unsuitable ? 0 : placer->suited_in_a_row + 1;
 }
 
 /* The rule that one allocation more on the node would break, or NULL. `own` of those there do not count. */
@@ -284,7 +288,10 @@ static bool consider(struct placer *placer, const struct placement_request *requ
     if (candidate->refused_in == placer->attempt)
         return false;
     choice->evaluated++;
-    judge(placer, candidate);
+    bool is_presumed =
+        choice->candidate && placer->suited_in_a_row >= SUITED_TO_PRESUME && placer->affinities.len == 0;
+    if (!is_presumed)
+        judge(placer, candidate);
     const struct node *node = candidate->node;
     const char *reason =
         candidate->unsuitable ? candidate->unsuitable : broken_distinct_rule(placer, node, 0);
@@ -308,8 +315,12 @@ static bool consider(struct placer *placer, const struct placement_request *requ
         .spread = spread_score(placer, node),
     };
     double total = node_scores_total(&scores);
-    if (!choice->candidate || total > choice->total)
-        *choice = (struct choice){candidate, scores, total, choice->evaluated};
+    if (choice->candidate && total <= choice->total)
+        return true;
+    judge(placer, candidate);
+    if (candidate->unsuitable)
+        return refuse(placer, candidate, candidate->unsuitable, false);
+    *choice = (struct choice){candidate, scores, total, choice->evaluated};
     return true;
 }
 
@@ -370,12 +381,24 @@ void placer_explain(const struct placer *placer, const struct placement_request 
         note_refusal(placer, candidate, failure);
 }
 
+/* Further digits say nothing, and are slow to write. A score that applied must not become 0. */
+static double rounded(double score)
+{
+    double millionths = round(score * 1e6);
+    return millionths != 0 ? millionths / 1e6 : score;
+}
+
 static void settle(const struct placer *placer, const struct choice *choice, struct allocation *allocation)
 {
     const struct node *node = choice->candidate->node;
     text_set(&allocation->node_id, node->id);
     text_set(&allocation->node_name, node->name);
     allocation->placement = (struct placement_note){placer->nodes_in_pool, choice->evaluated, choice->scores};
+    struct node_scores *kept = &allocation->placement.scores;
+    kept->binpack = rounded(kept->binpack);
+    kept->job_anti_affinity = rounded(kept->job_anti_affinity);
+    kept->affinity = rounded(kept->affinity);
+    kept->spread = rounded(kept->spread);
 }
 
 bool placer_place(struct placer *placer, const struct placement_request *request,

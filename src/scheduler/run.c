@@ -314,8 +314,10 @@ bool run_place(struct run *run, const struct placement *placement)
     }
     if (replaced)
         succeed(run, allocation, TAKE(replaced), placement);
-    account(run, NULL, allocation);
-    transaction_send_allocation(run->tx, TAKE(allocation));
+    /* The store would pack it anyway. Now its parts are still in the cache, and the next one reuses them. */
+    struct allocation *packed = record_pack(allocation);
+    account(run, NULL, packed);
+    transaction_send_allocation(run->tx, packed);
     return true;
 }
 

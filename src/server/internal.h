@@ -4,6 +4,7 @@
 #include "scheduler/collect.h"
 #include "scheduler/scheduler.h"
 #include "server/heartbeats.h"
+#include "server/pacer.h"
 #include "server/server.h"
 #include "server/server_metrics.h"
 
@@ -30,6 +31,8 @@ struct server {
 
     char *peer_secret_hash;
     struct server_counts counts;
+    struct list deliveries;
+    struct deferred delivering;
 
     struct store_duty duty; /* The rest is the leader's. */
     struct store_observer observer;
@@ -38,6 +41,7 @@ struct server {
     struct timer next_due;
     struct timer pause; /* While it is set, after a failed write, the scheduler rests. */
     size_t writes_under_way;
+    struct pacer pacer;
 
     struct heartbeats heartbeats;
     struct collector collector;
@@ -48,6 +52,7 @@ struct server {
 int server_commit_own(struct server *server, struct transaction *tx, const char *what);
 
 void server_watch_nodes(struct server *server);
+void server_drop_deliveries(struct server *server);
 
 void collector_start(struct server *server);
 void collector_stop(struct server *server);

@@ -12,7 +12,8 @@
 
 enum {
     /* The scheduler stays this close to the disk, which bounds memory and the length of a sync. */
-    WRITES_UNDER_WAY_MAX = 64
+    WRITES_UNDER_WAY_MAX = 64,
+    CHANGES_UNDER_WAY_MAX = 4000,
 };
 
 #define AT(member) offsetof(struct server_settings, member)
@@ -75,6 +76,11 @@ int server_plan(struct server *server, const struct job *job, bool with_diff, st
     return job_plan(&tx, &server->scheduler.ledger, job, with_diff, plan, err);
 }
 
+void server_pace(struct server *server, struct deferred *turn, void (*call)(struct deferred *))
+{
+    pacer_admit(&server->pacer, turn, call);
+}
+
 static void work(struct deferred *deferred);
 
 static void on_pause_over(struct timer *timer)
@@ -96,7 +102,8 @@ static void rest(struct server *server)
 static void on_own_write(void *context, UNUSED uint64_t index, const struct error *err)
 {
     struct server *server = context;
-    if (server->writes_under_way-- == WRITES_UNDER_WAY_MAX)
+    server->writes_under_way--;
+    if (server->pacer.is_behind)
         defer(&server->work, work);
     if (err)
         rest(server); /* The store has said why. */
@@ -116,15 +123,23 @@ int server_commit_own(struct server *server, struct transaction *tx, const char 
     return 0;
 }
 
+static bool waits_for_disk(const struct server *server)
+{
+    return server->writes_under_way >= WRITES_UNDER_WAY_MAX ||
+           (server->writes_under_way > 0 && store_backlog(server->store) >= CHANGES_UNDER_WAY_MAX);
+}
+
 static void work(struct deferred *deferred)
 {
     struct server *server = CONTAINER_OF(deferred, struct server, work);
     nanos slice_end = clock_monotonic() + SERVER_SLICE;
-    while (!timer_is_set(&server->pause) && server->writes_under_way < WRITES_UNDER_WAY_MAX) {
+    server->pacer.is_behind = !timer_is_set(&server->pause);
+    while (!timer_is_set(&server->pause) && !waits_for_disk(server)) {
         nanos began = clock_monotonic();
         AUTO(transaction_clear) struct transaction tx = server_begin(server);
         if (!scheduler_step(&server->scheduler, &tx)) {
             nanos due = scheduler_next_due(&server->scheduler, tx.state);
+            server->pacer.is_behind = false;
             defer_cancel(&server->work);
             if (due == NANOS_NEVER)
                 timer_stop(&server->next_due);
@@ -132,6 +147,7 @@ static void work(struct deferred *deferred)
                 timer_set_after(&server->next_due, MIN(due - tx.now, CLOCK_RECHECK), on_due);
             return;
         }
+        server->pacer.changes += (int64_t)tx.batch.changes.len;
         server_commit_own(server, &tx, "scheduling");
         nanos ended = clock_monotonic();
         timing_add(&server->counts.steps, ended - began);
@@ -246,6 +262,7 @@ static void stop_leading(struct store_duty *duty)
     launcher_stop(server->launcher);
     collector_stop(server);
     heartbeats_clear(&server->heartbeats);
+    pacer_clear(&server->pacer);
     store_unobserve(&server->observer);
     store_forget(server->store, server);
     defer_cancel(&server->work);
@@ -279,6 +296,7 @@ void server_stop(struct server *server)
     if (!server)
         return;
     store_remove_duty(&server->duty);
+    server_drop_deliveries(server);
     list_each (hook, &server->hooks, struct transaction_hook, link)
         link_remove(&hook->link);
     free(server->peer_secret_hash);

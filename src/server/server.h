@@ -80,5 +80,20 @@ int server_heartbeat(struct server *server, const struct node *node, store_done_
 bool server_admit_status(struct server *server, const char *node_id, const struct cluster_status *status);
 /* Fills a zeroed `session`, and expects the heartbeat that it asks for. */
 void server_describe_session(struct server *server, const char *node_id, struct cluster_session *session);
+
+/* A node's reports on their way into the store. */
+struct delivery {
+    const char *node_id;
+    struct cluster_status status;
+    store_done_fn *done; /* As for server_commit, and never before server_deliver returns. */
+    void *context;
+    size_t steps_done;
+    struct link link;
+};
+
+/* The caller owns the delivery. To give it up, use link_remove and store_forget. */
+void server_deliver(struct server *server, struct delivery *delivery);
+/* Calls `call` when a node that waits may be told its news: see server/pacer.h. */
+void server_pace(struct server *server, struct deferred *turn, void (*call)(struct deferred *));
 /* No lower than the index at which an allocation of that node was last deleted. */
 uint64_t server_collected_index(const struct server *server, const char *node_id);

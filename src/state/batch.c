@@ -4,6 +4,11 @@
 
 #include <string.h>
 
+enum {
+    USUAL_RECORD_BYTES = 1000,
+    ESTIMATE_ENCODINGS_MAX = 3,
+};
+
 struct batch batch_start(const struct state *base)
 {
     return (struct batch){.base = base, .index = state_index(base) + 1};
@@ -11,8 +16,11 @@ struct batch batch_start(const struct state *base)
 
 void batch_shrink(struct batch *batch)
 {
-    vec_each (change, &batch->changes)
+    vec_each (change, &batch->changes) {
         buf_clear(&change->stored);
+        change->is_stale = false;
+    }
+    vec_clear(&batch->stale);
     batch->bytes = batch->measured = 0;
 }
 
@@ -49,9 +57,9 @@ static struct change *open_change(struct batch *batch, const struct table *table
         change->key = buf_take(&key_text);
         dict_put(&batch->positions, change->key,
                  (void *)batch->changes.len); // NOLINT(performance-no-int-to-ptr)
-    } else if (change->stored.len > 0 || change < batch->changes.items + batch->measured) {
-        buf_clear(&change->stored);
-        batch->bytes = batch->measured = 0;
+    } else if (change < batch->changes.items + batch->measured && !change->is_stale) {
+        change->is_stale = true;
+        vec_push(&batch->stale, (size_t)(change - batch->changes.items));
     }
     return change;
 }
@@ -72,10 +80,17 @@ void batch_put(struct batch *batch, const struct table *table, void *record)
     set_after(batch, open_change(batch, table, record), record);
 }
 
+static bool is_packed(const struct record *record)
+{
+    return record->is_packed;
+}
+
 void *batch_edit(struct batch *batch, const struct table *table, const void *record)
 {
     struct change *change = open_change(batch, table, record);
-    return change->after ? (void *)change->after : set_after(batch, change, record_edit(record));
+    if (change->after && !is_packed(change->after))
+        return (void *)change->after;
+    return set_after(batch, change, record_edit(change->after ? change->after : record));
 }
 
 void batch_delete(struct batch *batch, const struct table *table, const void *record)
@@ -96,20 +111,58 @@ const void *batch_get(const struct batch *batch, const struct table *table, stru
     return change ? change->after : state_get(batch->base, table, key);
 }
 
-size_t batch_size(struct batch *batch)
+static void encode(struct batch *batch, struct change *change)
 {
+    batch->bytes -= change->stored.len;
+    buf_truncate(&change->stored, 0);
+    if (change->after) {
+        buf_reserve(&change->stored, USUAL_RECORD_BYTES);
+        stored_encode(change->table, change->after, &change->stored);
+    }
+    batch->bytes += change->stored.len;
+    change->encodings++;
+    change->is_stale = false;
+}
+
+/* A summary is edited along with every allocation, and hardly grows. An estimate takes it as it was. */
+static size_t measure(struct batch *batch, bool is_estimate)
+{
+    size_t kept = 0;
+    vec_each (position, &batch->stale) {
+        struct change *change = &batch->changes.items[*position];
+        if (is_estimate && change->encodings >= ESTIMATE_ENCODINGS_MAX)
+            batch->stale.items[kept++] = *position;
+        else
+            encode(batch, change);
+    }
+    batch->stale.len = kept;
     for (; batch->measured < batch->changes.len; batch->measured++) {
         struct change *change = &batch->changes.items[batch->measured];
-        if (change->after && change->stored.len == 0)
-            stored_encode(change->table, change->after, &change->stored);
-        batch->bytes += strlen(change->key) + change->stored.len;
+        batch->bytes += strlen(change->key);
+        encode(batch, change);
     }
     return batch->bytes;
 }
 
+size_t batch_size(struct batch *batch)
+{
+    return measure(batch, false);
+}
+
 bool batch_is_full(struct batch *batch)
 {
-    return batch->changes.len >= BATCH_MAX_RECORDS / 2 || batch_size(batch) >= BATCH_MAX_BYTES / 2;
+    return batch->changes.len >= BATCH_MAX_RECORDS / 2 || measure(batch, true) >= BATCH_MAX_BYTES / 2;
+}
+
+void batch_pack(struct batch *batch)
+{
+    vec_each (change, &batch->changes) {
+        if (!change->after || !change->table->is_packed || is_packed(change->after))
+            continue;
+        const void *loose = change->after;
+        change->after = record_pack(loose);
+        record_unref(loose);
+    }
 }
 
 void batch_apply(const struct batch *batch, struct state *state)

@@ -23,6 +23,8 @@ struct change {
     const void *after;  /* NULL for a deletion. Both are NULL if the batch made it and then deleted it. */
     char *key;          /* As table_key_text spells it. */
     struct buf stored;  /* The encoded `after`, once batch_size has run. */
+    unsigned encodings;
+    bool is_stale; /* It has been edited since then. */
 };
 
 struct batch {
@@ -31,7 +33,8 @@ struct batch {
     VEC(struct change) changes; /* One for each key, in the order of first touch. */
     struct dict positions;
     size_t bytes, measured; /* The size of the first `measured` changes. */
-    bool is_reload; /* It leads to a state that was read whole, such as a snapshot, and is no one write. */
+    bool is_reload;    /* It leads to a state that was read whole, such as a snapshot, and is no one write. */
+    VEC(size_t) stale; /* Positions. */
 };
 
 struct batch batch_start(const struct state *base);
@@ -55,6 +58,8 @@ size_t batch_size(struct batch *batch);
 /* Whether to commit now and go on in another batch. Half of each limit is left as room for the last step. */
 bool batch_is_full(struct batch *batch);
 
+/* For stores: packs the new records of the tables that ask for it, so pointers to those end here. */
+void batch_pack(struct batch *batch);
 /* For stores, tests and dry runs. `state` holds what the batch's base held when the batch started. */
 void batch_apply(const struct batch *batch, struct state *state);
 /* Turns an applied batch into the one that undoes it. */

@@ -29,8 +29,8 @@ void state_free(struct state *state)
         return;
     vec_each (content, &state->tables) {
         vec_each (chunk, &content->indexes[BY_KEY].chunks)
-            vec_each (record, chunk)
-                record_unref(*record);
+            vec_each (entry, chunk)
+                record_unref(entry->item);
         for (size_t i = 0; i < TABLE_MAX_INDEXES; i++)
             ordered_clear(&content->indexes[i]);
     }
@@ -45,6 +45,17 @@ static struct table_content *content_of(const struct state *state, const struct 
             return content;
     assert(!"the table is not in this state's list");
     abort();
+}
+
+void state_copy(struct state *to, const struct state *from)
+{
+    vec_each (content, &from->tables) {
+        for (size_t i = 0; i < TABLE_MAX_INDEXES; i++)
+            ordered_copy(&content_of(to, content->table)->indexes[i], &content->indexes[i]);
+        vec_each (chunk, &content->indexes[BY_KEY].chunks)
+            vec_each (entry, chunk)
+                record_ref(entry->item);
+    }
 }
 
 const struct table *state_table_at(const struct state *state, size_t at)
@@ -73,6 +84,16 @@ void state_set_index(struct state *state, const struct table *table, uint64_t in
 size_t state_count(const struct state *state, const struct table *table)
 {
     return content_of(state, table)->indexes[BY_KEY].len;
+}
+
+/* The first bytes of the key, as a number that orders as they do. */
+static uint64_t rank_of(struct key key)
+{
+    const char *text = text_or_empty(key.parts[0]);
+    uint64_t rank = 0;
+    for (int shift = 56; shift >= 0 && *text; shift -= 8)
+        rank |= (uint64_t)(unsigned char)*text++ << shift;
+    return rank;
 }
 
 /* A place in one index. With a `table`, ties are broken by the primary key. */
@@ -119,7 +140,8 @@ struct cursor state_all(const struct state *state, const struct table *table)
 
 void cursor_seek(struct cursor *cursor, struct key from)
 {
-    struct ordered_place place = ordered_seek(cursor->set, is_before, &(struct target){cursor->key_of, from});
+    struct ordered_place place =
+        ordered_seek(cursor->set, rank_of(from), is_before, &(struct target){cursor->key_of, from});
     if (place.chunk > cursor->place.chunk ||
         (place.chunk == cursor->place.chunk && place.item > cursor->place.item))
         cursor->place = place;
@@ -168,7 +190,10 @@ static void swap_in_index(struct table_content *content, int index, const void *
         .primary = table->keys[BY_KEY](before ? before : after),
     };
     if (target.key.count > 0) {
-        struct ordered_place place = ordered_seek(set, is_before, &target);
+        struct ordered_entry entry = {rank_of(target.key), before};
+        struct ordered_place place;
+        if (!ordered_spot(set, entry, &place))
+            place = ordered_seek(set, entry.rank, is_before, &target);
         assert(ordered_at(set, place) == before);
         if (new_key.count > 0 && key_compare(target.key, new_key) == 0) {
             ordered_replace(set, place, after);
@@ -177,8 +202,10 @@ static void swap_in_index(struct table_content *content, int index, const void *
         ordered_remove(set, place);
     }
     target.key = new_key;
-    if (new_key.count > 0)
-        ordered_insert(set, ordered_seek(set, is_before, &target), after);
+    if (new_key.count == 0)
+        return;
+    struct ordered_entry entry = {rank_of(new_key), after};
+    ordered_insert(set, ordered_seek(set, entry.rank, is_before, &target), entry);
 }
 
 void state_swap(struct state *state, const struct table *table, const void *before, const void *after)

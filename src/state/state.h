@@ -51,6 +51,8 @@ const void *cursor_first(struct cursor cursor);
 
 /* Replaces `before`, which is what the state holds, with `after`. Either may be NULL. */
 void state_swap(struct state *state, const struct table *table, const void *before, const void *after);
+/* Gives an empty state the records of another with the same tables. */
+void state_copy(struct state *to, const struct state *from);
 /* For one table, or with NULL for all of them; and for the state as a whole. */
 void state_set_index(struct state *state, const struct table *table, uint64_t index);
 /* NULL past the last. */

@@ -2,6 +2,10 @@
 
 #include "base/encoding.h"
 
+enum {
+    USUAL_KEY_BYTES = 55
+};
+
 int key_compare(struct key a, struct key b)
 {
     for (size_t i = 0; i < MAX(a.count, b.count); i++) {
@@ -14,6 +18,7 @@ int key_compare(struct key a, struct key b)
 
 void table_key_text(const struct table *table, struct key key, struct buf *out)
 {
+    buf_reserve(out, USUAL_KEY_BYTES);
     buf_add_text(out, table->name);
     for (size_t i = 0; i < key.count; i++) {
         buf_add_char(out, '/');

@@ -40,6 +40,7 @@ struct table {
     /* Optional. Completes a record that was read back, such as by finding what it refers to. Tables
      * load in the order of their list. A failure counts as damage to that record. */
     int (*link)(const struct state *state, void *record, struct error *err);
+    bool is_packed; /* Its records are many, so a store keeps each as record_pack makes it. */
 };
 
 int key_compare(struct key a, struct key b);

@@ -76,7 +76,7 @@ static struct key node_by_due(const void *record)
     return node_needs_tending(record) ? NUMBERED_KEY((uint64_t)node_next_due(record), "due") : NO_KEY;
 }
 
-const struct table nodes_table = {"nodes", &type_node, 1, {node_key, node_by_due}};
+const struct table nodes_table = {"nodes", &type_node, 1, {node_key, node_by_due}, .is_packed = true};
 
 static struct key node_pool_key(const void *record)
 {
@@ -165,6 +165,7 @@ const struct table allocations_table = {
     {allocation_key, allocation_by_job, allocation_by_node, allocation_by_evaluation, allocation_by_awaited,
      allocation_handing_over},
     link_allocation,
+    .is_packed = true,
 };
 
 static struct key evaluation_key(const void *record)

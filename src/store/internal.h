@@ -23,6 +23,13 @@ struct replacement {
     struct callback callback;
 };
 
+/* A kind of topic that has ever been watched. A change need not look for any other. */
+struct watched {
+    const struct table *table;
+    int index;
+    size_t parts;
+};
+
 struct store {
     struct backend *backend;
     struct state *pending, *durable;
@@ -32,6 +39,7 @@ struct store {
     struct list observers;
     struct topics topics;
     struct store_counts counts;
+    VEC(struct watched) watched;
     bool failing; /* So that a full disk is logged once, and not for every write. */
 
     bool is_loaded;

@@ -53,11 +53,12 @@ static int take_record(void *context, const char *key, const char *value, size_t
     }
     AUTO(free_text) char *own_key = key_of_record(table, record);
     if (text_equal(own_key, key)) {
-        vec_push(&load->records, (struct loaded){table, record});
+        vec_push(&load->records,
+                 (struct loaded){table, table->is_packed ? record_pack(record) : TAKE(record)});
     } else {
         leave_out(load, key, "it holds another key's record");
-        record_unref(record);
     }
+    record_unref(record);
     return 0;
 }
 
@@ -71,15 +72,11 @@ static bool link_record(struct load *load, const struct loaded *loaded)
     return false;
 }
 
-static void add_table(struct load *load, const struct table *table, struct state *pending,
-                      struct state *durable)
+static void add_table(struct load *load, const struct table *table, struct state *state)
 {
-    vec_each (loaded, &load->records) {
-        if (loaded->table != table || !link_record(load, loaded))
-            continue;
-        state_swap(pending, table, NULL, loaded->record);
-        state_swap(durable, table, NULL, loaded->record);
-    }
+    vec_each (loaded, &load->records)
+        if (loaded->table == table && link_record(load, loaded))
+            state_swap(state, table, NULL, loaded->record);
 }
 
 int store_load(struct backend *backend, struct state *pending, struct state *durable, struct strlist *damaged,
@@ -90,7 +87,8 @@ int store_load(struct backend *backend, struct state *pending, struct state *dur
     int result = backend->ops->load(backend, take_record, &load, &index, err);
     const struct table *table;
     for (size_t i = 0; result == 0 && (table = state_table_at(durable, i)); i++)
-        add_table(&load, table, pending, durable);
+        add_table(&load, table, durable);
+    state_copy(pending, durable);
 
     vec_each (loaded, &load.records) {
         index = MAX(index, ((const struct record *)loaded->record)->modify_index);

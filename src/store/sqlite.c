@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "net/workers.h"
+#include "store/row_hints.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -13,14 +14,23 @@
 #define APPLICATION_ID 1297437524 /* "MUST" */
 #define SPELL(number) SPELL_EXPANDED(number)
 #define SPELL_EXPANDED(number) #number
+#define SMALL_CACHE "PRAGMA cache_size = -256"
+#define LARGE_CACHE "PRAGMA cache_size = -16384"
+
+enum {
+    SMALL_WRITE_BYTES = 4 * 1024,
+    LARGE_WRITE_BYTES = 512 * 1024,
+};
 
 struct sqlite_backend {
     struct backend backend;
     char *name;
     sqlite3 *db;
-    bool has_schema;
+    bool has_schema, has_large_cache;
     enum sqlite_safety safety;
-    sqlite3_stmt *put, *remove, *set_index; /* Prepared by the first write. */
+    sqlite3_stmt *insert, *update, *remove, *set_index; /* Prepared by the first write. */
+    struct row_hints hints;
+    VEC(struct row_hint) removed; /* By the write under way, which may yet fail. */
 
     struct work work;
     const struct batch *batches;
@@ -87,13 +97,15 @@ static int load(struct backend *backend, backend_record_fn *each, void *context,
     *index = (uint64_t)last_index;
 
     AUTO(finalize_statement) sqlite3_stmt *rows = NULL;
-    int step =
-        prepare(self->db, "SELECT key, value, checksum FROM records", &rows) ? SQLITE_ROW : SQLITE_ERROR;
+    int step = prepare(self->db, "SELECT key, value, checksum, rowid FROM records", &rows) ? SQLITE_ROW
+                                                                                           : SQLITE_ERROR;
     while (step == SQLITE_ROW && (step = sqlite3_step(rows)) == SQLITE_ROW) {
         const char *key = text_or_empty((const char *)sqlite3_column_text(rows, 0));
         const char *value = text_or_empty((const char *)sqlite3_column_text(rows, 1));
         size_t len = (size_t)sqlite3_column_bytes(rows, 1);
         bool whole = checksum(key, value, len) == sqlite3_column_int64(rows, 2);
+        row_hints_add(&self->hints,
+                      (struct row_hint){row_hints_hash(&self->hints, key), sqlite3_column_int64(rows, 3)});
         if (each(context, key, value, len, whole ? NULL : "its checksum is wrong", err) < 0)
             return -1;
     }
@@ -104,7 +116,7 @@ static int load(struct backend *backend, backend_record_fn *each, void *context,
 static bool prepare_to_write(struct sqlite_backend *self)
 {
     static const char schema[] =
-        "BEGIN; CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL);"
+        "BEGIN; CREATE TABLE records (key TEXT NOT NULL, value TEXT NOT NULL, checksum INTEGER NOT NULL);"
         "CREATE TABLE progress (last_index INTEGER NOT NULL); INSERT INTO progress VALUES (0);"
         "PRAGMA application_id = " SPELL(APPLICATION_ID) "; PRAGMA user_version = " SPELL(
             FORMAT_VERSION) "; COMMIT";
@@ -115,12 +127,10 @@ static bool prepare_to_write(struct sqlite_backend *self)
         !run(self->db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304"))
         return false;
     self->has_schema = self->has_schema || run(self->db, schema);
-    return self->has_schema &&
-           prepare(self->db,
-                   "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET value = ?2, "
-                   "checksum = ?3",
-                   &self->put) &&
-           prepare(self->db, "DELETE FROM records WHERE key = ?1", &self->remove) &&
+    return self->has_schema && prepare(self->db, "INSERT INTO records VALUES (?1, ?2, ?3)", &self->insert) &&
+           prepare(self->db, "UPDATE records SET value = ?2, checksum = ?3 WHERE rowid = ?4 AND key = ?1",
+                   &self->update) &&
+           prepare(self->db, "DELETE FROM records WHERE rowid = ?2 AND key = ?1", &self->remove) &&
            prepare(self->db, "UPDATE progress SET last_index = ?1", &self->set_index);
 }
 
@@ -131,16 +141,49 @@ static bool run_bound(sqlite3_stmt *statement)
     return done;
 }
 
+/* Deletes the key's rows among the hints from `step` on. Only damage can give a key more than one. */
+static bool delete_rows(struct sqlite_backend *self, const char *key, uint32_t hash, size_t step)
+{
+    size_t first = self->removed.len;
+    for (int64_t row; (row = row_hints_next(&self->hints, hash, &step));) {
+        sqlite3_bind_text(self->remove, 1, key, -1, SQLITE_STATIC);
+        sqlite3_bind_int64(self->remove, 2, row);
+        if (!run_bound(self->remove))
+            return false;
+        if (sqlite3_changes(self->db) > 0)
+            vec_push(&self->removed, (struct row_hint){hash, row});
+    }
+    for (size_t at = first; at < self->removed.len; at++)
+        row_hints_remove(&self->hints, self->removed.items[at]);
+    return true;
+}
+
+static bool run_with_record(sqlite3_stmt *statement, const char *key, const struct buf *value)
+{
+    sqlite3_bind_text(statement, 1, key, -1, SQLITE_STATIC);
+    sqlite3_bind_text(statement, 2, value->data, (int)value->len, SQLITE_STATIC);
+    sqlite3_bind_int64(statement, 3, checksum(key, value->data, value->len));
+    return run_bound(statement);
+}
+
 /* A NULL `value` deletes. */
 static bool write_record(struct sqlite_backend *self, const char *key, const struct buf *value)
 {
-    sqlite3_stmt *statement = value ? self->put : self->remove;
-    sqlite3_bind_text(statement, 1, key, -1, SQLITE_STATIC);
-    if (value) {
-        sqlite3_bind_text(statement, 2, value->data, (int)value->len, SQLITE_STATIC);
-        sqlite3_bind_int64(statement, 3, checksum(key, value->data, value->len));
+    uint32_t hash = row_hints_hash(&self->hints, key);
+    size_t step = 0;
+    if (!value)
+        return delete_rows(self, key, hash, step);
+    for (int64_t row; (row = row_hints_next(&self->hints, hash, &step));) {
+        sqlite3_bind_int64(self->update, 4, row);
+        if (!run_with_record(self->update, key, value))
+            return false;
+        if (sqlite3_changes(self->db) > 0)
+            return delete_rows(self, key, hash, step);
     }
-    return run_bound(statement);
+    if (!run_with_record(self->insert, key, value))
+        return false;
+    row_hints_add(&self->hints, (struct row_hint){hash, sqlite3_last_insert_rowid(self->db)});
+    return true;
 }
 
 static bool write_batches(struct sqlite_backend *self)
@@ -166,23 +209,57 @@ static bool write_replacement(struct sqlite_backend *self)
     return true;
 }
 
+/* Records are read from memory, so a cache would only hold them twice. But a large write that overflows it
+ * puts its pages in the log several times. */
+static bool fit_cache(struct sqlite_backend *self)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < self->count; i++)
+        bytes += self->batches[i].bytes;
+    bool wants_large = bytes > LARGE_WRITE_BYTES || (self->has_large_cache && bytes > SMALL_WRITE_BYTES);
+    if (wants_large != self->has_large_cache && !run(self->db, wants_large ? LARGE_CACHE : SMALL_CACHE))
+        return false;
+    self->has_large_cache = wants_large;
+    return true;
+}
+
 static bool write_transaction(struct sqlite_backend *self)
 {
-    return prepare_to_write(self) && run(self->db, "BEGIN") &&
+    return prepare_to_write(self) && fit_cache(self) && run(self->db, "BEGIN") &&
            (self->replacement ? write_replacement(self) : write_batches(self)) &&
            run_bound(self->set_index) && run(self->db, "COMMIT");
+}
+
+static void swap_hints(struct row_hints *a, struct row_hints *b)
+{
+    struct row_hints kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
+static void abandon_transaction(struct sqlite_backend *self)
+{
+    failure(self->db, "write", &self->error);
+    self->result = error_wrap(&self->error, "%s", self->name);
+    /* Should a failed commit have reached the log after all, the next one is written over it. */
+    run(self->db, "ROLLBACK");
+    vec_each (hint, &self->removed)
+        row_hints_add(&self->hints, *hint);
 }
 
 static void write_on_worker(struct work *work)
 {
     struct sqlite_backend *self = CONTAINER_OF(work, struct sqlite_backend, work);
+    struct row_hints other = {0};
+    if (self->replacement)
+        swap_hints(&self->hints, &other);
     self->result = 0;
-    if (write_transaction(self))
-        return;
-    failure(self->db, "write", &self->error);
-    self->result = error_wrap(&self->error, "%s", self->name);
-    /* Should a failed commit have reached the log after all, the next one is written over it. */
-    run(self->db, "ROLLBACK");
+    if (!write_transaction(self))
+        abandon_transaction(self);
+    if (self->replacement && self->result < 0)
+        swap_hints(&self->hints, &other);
+    row_hints_clear(&other);
+    vec_clear(&self->removed);
 }
 
 static void on_worker_done(struct work *work)
@@ -217,10 +294,12 @@ static void close_backend(struct backend *backend)
     struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
     if (self->db && !self->set_index)
         sqlite3_db_config(self->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    sqlite3_finalize(self->put);
+    sqlite3_finalize(self->insert);
+    sqlite3_finalize(self->update);
     sqlite3_finalize(self->remove);
     sqlite3_finalize(self->set_index);
     sqlite3_close(self->db);
+    row_hints_clear(&self->hints);
     free(self->name);
     free(self);
 }
@@ -256,9 +335,8 @@ static int open_file(struct sqlite_backend *self, const char *path, struct error
     }
     if (sqlite3_open_v2(path, &self->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return failure(self->db, "open", err);
-    /* Records are read from memory, so a cache would only hold them twice. */
     sqlite3_db_config(self->db, SQLITE_DBCONFIG_LOOKASIDE, NULL, 0, 0);
-    if (!run(self->db, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -256"))
+    if (!run(self->db, "PRAGMA locking_mode = EXCLUSIVE; " SMALL_CACHE))
         return failure(self->db, "open", err);
     return check_format(self, err);
 }

@@ -35,6 +35,16 @@ bool store_is_failing(const struct store *store)
     return store->failing;
 }
 
+size_t store_backlog(const struct store *store)
+{
+    size_t changes = 0;
+    vec_each (batch, &store->writing.batches)
+        changes += batch->changes.len;
+    vec_each (batch, &store->queued.batches)
+        changes += batch->changes.len;
+    return changes;
+}
+
 const struct strlist *store_damaged(const struct store *store)
 {
     return &store->damaged;
@@ -65,19 +75,31 @@ void store_watch(struct store *store, struct waiter *waiter, const struct table 
     AUTO(buf_clear) struct buf name = {0};
     topic_name(table, index, key, &name);
     waiter_watch(waiter, &store->topics, name.data);
+
+    struct watched kind = {table, key.count > 0 ? index : BY_KEY, key.count};
+    vec_each (known, &store->watched)
+        if (known->table == table && known->index == kind.index && known->parts == kind.parts)
+            return;
+    vec_push(&store->watched, kind);
 }
 
-static void wake_watchers(struct store *store, const struct table *table, const void *record)
+static void wake_topic(struct store *store, const struct watched *kind, const void *record, struct buf *name)
 {
-    if (!record || !topics_are_watched(&store->topics))
+    struct key key = record ? kind->table->keys[kind->index](record) : NO_KEY;
+    if (!record || key.count < kind->parts)
         return;
+    key.count = kind->parts;
+    topic_name(kind->table, kind->index, key, name);
+    topics_wake(&store->topics, name->data);
+}
+
+static void wake_watchers(struct store *store, const struct change *change)
+{
     AUTO(buf_clear) struct buf name = {0};
-    topic_name(table, BY_KEY, NO_KEY, &name);
-    topics_wake(&store->topics, name.data);
-    for (int index = 0; index < TABLE_MAX_INDEXES && table->keys[index]; index++) {
-        for (struct key key = table->keys[index](record); key.count > 0; key.count--) {
-            topic_name(table, index, key, &name);
-            topics_wake(&store->topics, name.data);
+    vec_each (kind, &store->watched) {
+        if (kind->table == change->table && topics_are_watched(&store->topics)) {
+            wake_topic(store, kind, change->before, &name);
+            wake_topic(store, kind, change->after, &name);
         }
     }
 }
@@ -95,10 +117,8 @@ static void apply_pending(struct store *store, const struct batch *batch)
 void store_apply_durable(struct store *store, const struct batch *batch)
 {
     batch_apply(batch, store->durable);
-    vec_each (change, &batch->changes) {
-        wake_watchers(store, change->table, change->before);
-        wake_watchers(store, change->table, change->after);
-    }
+    vec_each (change, &batch->changes)
+        wake_watchers(store, change);
     list_each (observer, &store->observers, struct store_observer, link)
         if (observer->durable)
             observer->durable(observer, batch);
@@ -229,6 +249,7 @@ int store_commit(struct store *store, struct batch *batch, store_done_fn *done, 
     if (!store->is_writable)
         batch_clear(batch);
     dict_clear(&batch->positions);
+    batch_pack(batch);
     vec_push(&store->queued.batches, *batch);
     vec_push(&store->queued.callbacks, (struct callback){done, context, !store->is_writable});
     apply_pending(store, batch);
@@ -275,5 +296,6 @@ void store_close(struct store *store)
     state_free(store->pending);
     state_free(store->durable);
     strlist_clear(&store->damaged);
+    vec_clear(&store->watched);
     free(store);
 }

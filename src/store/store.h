@@ -23,6 +23,8 @@ const struct state *store_pending(const struct store *store);
 const struct state *store_durable(const struct store *store);
 /* Whether the latest write failed. */
 bool store_is_failing(const struct store *store);
+/* How many changes are committed and not yet durable. */
+size_t store_backlog(const struct store *store);
 /* The keys of the records that could not be loaded. */
 const struct strlist *store_damaged(const struct store *store);
 

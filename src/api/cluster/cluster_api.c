@@ -10,9 +10,11 @@ struct call {
     struct server *server;
     struct http_request *request;
     struct waiter waiter;
+    struct deferred turn;
     nanos deadline;
     struct cluster_poll poll;
     struct cluster_slot_request slot;
+    struct delivery delivery;
 };
 
 const char *cluster_caller(const struct http_request *request)
@@ -25,6 +27,9 @@ static void call_free(void *context)
     struct call *call = context;
     store_forget(server_store(call->server), call);
     waiter_cancel(&call->waiter);
+    defer_cancel(&call->turn);
+    link_remove(&call->delivery.link);
+    type_clear(&type_cluster_status, &call->delivery.status);
     type_clear(&type_cluster_poll, &call->poll);
     type_clear(&type_cluster_slot_request, &call->slot);
     free(call);
@@ -96,21 +101,29 @@ static void handle_heartbeat(struct http_request *request, void *server)
         call_fail(call, &err);
 }
 
-static void answer_poll(struct waiter *waiter, bool timed_out)
+static void on_node_changed(struct waiter *waiter, bool timed_out);
+
+static void answer_poll(struct deferred *turn)
 {
-    struct call *call = CONTAINER_OF(waiter, struct call, waiter);
+    struct call *call = CONTAINER_OF(turn, struct call, turn);
     struct store *store = server_store(call->server);
     const char *node_id = cluster_caller(call->request);
     struct cluster_changes changes = {0};
     if (node_changes(store_durable(store), node_id, &call->poll,
                      server_collected_index(call->server, node_id), &changes) ||
-        timed_out) {
+        clock_monotonic() >= call->deadline) {
         call_answer(call, &type_cluster_changes, &changes);
     } else {
-        store_watch(store, waiter, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node_id));
-        waiter_park(waiter, call->deadline, answer_poll);
+        store_watch(store, &call->waiter, &allocations_table, ALLOCATIONS_BY_NODE, KEY(node_id));
+        waiter_park(&call->waiter, call->deadline, on_node_changed);
     }
     type_clear(&type_cluster_changes, &changes);
+}
+
+static void on_node_changed(struct waiter *waiter, UNUSED bool timed_out)
+{
+    struct call *call = CONTAINER_OF(waiter, struct call, waiter);
+    server_pace(call->server, &call->turn, answer_poll);
 }
 
 static void handle_poll(struct http_request *request, void *server)
@@ -121,7 +134,7 @@ static void handle_poll(struct http_request *request, void *server)
     struct call *call = call_hold(server, request);
     call->poll = poll;
     call->deadline = clock_monotonic() + CLUSTER_WAIT_MAX;
-    answer_poll(&call->waiter, false);
+    answer_poll(&call->turn);
 }
 
 static void answer_status(void *context, UNUSED uint64_t index, const struct error *err)
@@ -135,7 +148,7 @@ static void answer_status(void *context, UNUSED uint64_t index, const struct err
     call_free(call);
 }
 
-static int commit_reports(struct call *call, const struct cluster_status *status, struct error *err)
+static int admit_reports(struct call *call, const struct cluster_status *status, struct error *err)
 {
     /* Reports may get through before the next heartbeat does, and only a ready node's are believed. */
     const struct node *node =
@@ -144,16 +157,6 @@ static int commit_reports(struct call *call, const struct cluster_status *status
         return -1;
     if (!server_admit_status(call->server, cluster_caller(call->request), status))
         return error_of_kind(err, ERROR_CONFLICT, "later reports have overtaken these");
-    /* Two steps a report. Its reasons go first, so that whoever sees a change can also see why. */
-    size_t at = 0, steps = 2 * status->reports.len;
-    do {
-        AUTO(transaction_clear) struct transaction tx = server_begin(call->server);
-        for (; at < steps && !batch_is_full(&tx.batch); at++)
-            (at % 2 ? node_report : node_report_reasons)(&tx, cluster_caller(call->request),
-                                                         &status->reports.items[at / 2]);
-        if (server_commit(call->server, &tx, at == steps ? answer_status : NULL, call, err) < 0)
-            return -1;
-    } while (at < steps);
     return 0;
 }
 
@@ -163,10 +166,12 @@ static void handle_status(struct http_request *request, void *server)
     if (!http_decode_body(request, &type_cluster_status, JSON_INTERNAL | JSON_FROM_PEER, &status))
         return;
     struct call *call = call_hold(server, request);
+    call->delivery = (struct delivery){cluster_caller(request), status, answer_status, call};
     struct error err;
-    if (commit_reports(call, &status, &err) < 0)
+    if (admit_reports(call, &status, &err) < 0)
         call_fail(call, &err);
-    type_clear(&type_cluster_status, &status);
+    else
+        server_deliver(server, &call->delivery);
 }
 
 static void answer_slot(void *context, UNUSED uint64_t index, const struct error *err)

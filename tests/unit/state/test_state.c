@@ -1,6 +1,8 @@
 #include "unit/unit.h"
 
 #include "base/random.h"
+#include "model/allocation.h"
+#include "model/job.h"
 #include "unit/state/notes.h"
 
 #include <stdio.h>
@@ -75,4 +77,61 @@ TEST(a_record_keeps_its_create_index_and_a_reversed_batch_restores_it)
     batch_apply(&second, state);
     assert_string_equal(note_owner(state, "n"), "a");
     assert_int_equal(state_index(state), second.index);
+}
+
+TEST(keys_that_differ_late_are_ordered_and_replaced_however_many_they_are)
+{
+    AUTO(free_state) struct state *state = state_new(note_tables);
+    AUTO(strmap_clear) struct strmap expected = {0};
+    struct random random = {{6}};
+    for (int round = 0; round < 8; round++) {
+        AUTO(batch_clear) struct batch batch = batch_start(state);
+        for (int i = 0; i < 800; i++) {
+            AUTO(free_text) char *name = text_format("a-long-name-%d", (int)random_below(&random, 4000));
+            const char *owner = random_below(&random, 8) ? "a-long-owner" : "\xc3\xa9";
+            put_note(&batch, name, owner);
+            strmap_set(&expected, name, owner);
+        }
+        batch_apply(&batch, state);
+    }
+    AUTO(free_state) struct state *copy = state_new(note_tables);
+    state_copy(copy, state);
+    assert_finds(state_all(copy, &notes_table), &expected, "", NULL);
+    assert_finds(state_find(copy, &notes_table, NOTES_BY_OWNER, KEY("\xc3\xa9")), &expected, "", "\xc3\xa9");
+}
+
+TEST(a_record_that_is_edited_between_measurements_is_stored_as_it_ends_up)
+{
+    AUTO(free_state) struct state *state = state_new(note_tables);
+    AUTO(batch_clear) struct batch batch = batch_start(state);
+    for (int i = 0; i < 10; i++) {
+        AUTO(free_text) char *owner = text_format("owner-%d", i * 100);
+        put_note(&batch, "n", owner);
+        assert_false(batch_is_full(&batch));
+    }
+    size_t size = batch_size(&batch);
+    assert_contains(batch.changes.items[0].stored.data, "owner-900");
+    assert_int_equal(size, sizeof "notes/n" - 1 + batch.changes.items[0].stored.len);
+}
+
+TEST(a_packed_record_outlives_its_original_and_can_be_edited)
+{
+    struct allocation *loose = record_new(&type_allocation);
+    loose->id = text_dup("id");
+    loose->job = record_new(&type_job);
+    strlist_add(&loose->waits_for, "other");
+    struct task_event *event = task_state_add_event(map_put(&loose->task_states, "web"), "Started", 1, "Up");
+    strmap_set(&event->details, "key", "value");
+    allocation_set_verdict(loose, VERDICT_UNHEALTHY, "why", 2);
+    AUTO(unref_record) struct allocation *expected = record_edit(loose);
+
+    struct allocation *packed = record_pack(loose);
+    record_unref(loose);
+    assert_true(type_equal(&type_allocation, packed, expected));
+    AUTO(unref_record) struct allocation *edited = record_edit(packed);
+    assert_int_equal(expected->job->record.references, 3);
+    record_unref(packed);
+    assert_int_equal(expected->job->record.references, 2);
+    assert_true(type_equal(&type_allocation, edited, expected));
+    strlist_add(&edited->waits_for, "another");
 }

@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "base/file.h"
+#include "base/random.h"
 #include "store/store.h"
 #include "unit/state/notes.h"
 
@@ -223,5 +224,69 @@ TEST(a_waiter_wakes_for_its_own_keys_only)
     waiter_park(&watchers[2].waiter, clock_monotonic(), on_wake);
     await(&watchers[2].woken);
     assert_true(watchers[2].timed_out);
+    store_close(store);
+}
+
+static void commit_at_random(struct store *store, struct random *random)
+{
+    AUTO(batch_clear) struct batch batch = batch_start(store_pending(store));
+    for (int i = 0; i < 200; i++) {
+        AUTO(free_text) char *name = text_format("%d", (int)random_below(random, 600));
+        const struct note *note = batch_get(&batch, &notes_table, KEY(name));
+        if (note && random_below(random, 2))
+            batch_delete(&batch, &notes_table, note);
+        else
+            put_note(&batch, name, random_uuid(random).text);
+    }
+    struct outcome outcome = {0};
+    store_commit(store, &batch, note_outcome, &outcome, NULL);
+    await(&outcome.done);
+}
+
+static char *all_notes(const struct store *store)
+{
+    struct buf text = {0};
+    cursor_each (note, struct note, state_all(store_durable(store), &notes_table))
+        buf_printf(&text, "%s=%s ", note->name, note->owner);
+    return buf_take(&text);
+}
+
+TEST(each_key_keeps_one_row_through_deletions_failures_and_restarts)
+{
+    AUTO(remove_place) struct place place = make_place();
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    struct random random = {{7}};
+    struct store *store = open_at(&place, note_tables, NULL);
+    for (int round = 1; round <= 24; round++) {
+        bool fails = round % 3 == 2;
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){fails ? 0 : usual.rlim_cur, usual.rlim_max});
+        commit_at_random(store, &random);
+        setrlimit(RLIMIT_FSIZE, &usual);
+        assert_int_equal(store_is_failing(store), fails);
+        if (round % 6)
+            continue;
+        AUTO(free_text) char *before = all_notes(store);
+        store_close(store);
+        store = open_at(&place, note_tables, NULL);
+        AUTO(free_text) char *after = all_notes(store);
+        assert_string_equal(after, before);
+    }
+    store_close(store);
+}
+
+TEST(writing_a_damaged_record_again_repairs_it)
+{
+    AUTO(remove_place) struct place place = make_place();
+    store_two_notes(&place);
+    tamper(&place, "UPDATE records SET key = 'notes/c'");
+    struct store *store = open_at(&place, note_tables, NULL);
+    commit_note(store, "c", "three", NULL);
+    store_close(store);
+    store = open_at(&place, note_tables, NULL);
+    AUTO(free_text) char *notes = all_notes(store);
+    assert_string_equal(notes, "c=three ");
+    assert_int_equal(store_damaged(store)->len, 0);
     store_close(store);
 }
