@@ -101,7 +101,7 @@ fuzz:
 
 bench: export MUSTER_BUILD = release
 bench: deps
-	@scripts/build release all test-app
+	@scripts/build release all test-app simulated-nodes
 	@PYTHONPATH=bench:tests/e2e $(PYTHON) -u -m runner $(T)
 
 lint:

@@ -114,6 +114,9 @@ executable('sim', sources['sim'], 'tests/sim/fake_consul.c', link_with: archives
   c_args: '-iquote' + up / 'tests', link_args: ['-Wl,--allow-multiple-definition', '-Wl,--wrap=realpath'],
   implicit_include_directories: false, build_by_default: false)
 
+executable('simulated-nodes', 'bench/fleet/simulated_nodes.c', link_with: archives['core'],
+  dependencies: libraries, implicit_include_directories: false, build_by_default: false)
+
 if get_option('tests')
   under_test = {
     'link_with': archives['keeper'] + archives['fetch'] + archives['proxy'] + archives['core'],
