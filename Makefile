@@ -77,8 +77,8 @@ sim:
 	@scripts/build release sim
 	@$(if $(SEED),build/release/sim $(SEED),build/release/sim 1 2000 && $(PYTHON) scripts/mutations.py $(T))
 
-# A long run is the simulation, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
-soaks = simulation $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
+# A long run is the simulation, its rare mutations, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
+soaks = simulation mutations $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
 soak: $(addprefix soak-,$(or $(T),$(soaks)))
 
 SEEDS ?= 100000
@@ -86,6 +86,10 @@ first_seed = $(if $(filter command line,$(origin FROM)),$(FROM),2001)
 soak-simulation:
 	@scripts/build release sim
 	@build/release/sim $(first_seed) $(SEEDS)
+
+soak-mutations:
+	@scripts/build release sim
+	@$(PYTHON) scripts/mutations.py --rare
 
 soak-%: tests/e2e/soak_%.py
 	@scripts/build release all test-app

@@ -1,6 +1,7 @@
 """Puts faults into copies of the product's files, and requires the simulation to catch each by its invariant.
 
-A mutated file is compiled alone and linked in front of the release build's archive. Give names to run only those.
+A mutated file is compiled alone and linked in front of the release build's archive. 
+Give names to run only those, or --rare for the ones that take long to catch.
 """
 
 import os
@@ -14,7 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/release"
-SEEDS_MAX = 3000
+SEEDS_MAX = 5000
+RARE_SEEDS_MAX = 50000
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Mutation:
     file: str
     old: str
     new: str
+    is_rare: bool = False  # It may take thousands of seeds, so it is left to `make soak`.
 
 
 MUTATIONS = [
@@ -133,6 +136,26 @@ MUTATIONS = [
         "task->start_is_due = true;",
         "start(task);",
     ),
+    # Faults that the simulation has found in muster.
+    Mutation(
+        "ended-session-is-outage", 9, "node/registry/builtin_registry.c", "err->kind == ERROR_CONFLICT", "0"
+    ),
+    Mutation(
+        "repeated-entries", 1, "api/cluster/service_sync.c", "changes->sequence <= session->sequence", "0"
+    ),
+    Mutation(
+        "notes-not-retried", 14, "node/registry/entry.c", "err && !timer_is_set(&services->save_retry)", "0"
+    ),
+    Mutation(
+        "restart-one-by-one",
+        9,
+        "node/allocation_runner.c",
+        "runner->is_stepping = true;\n    vec_each",
+        "vec_each",
+        True,
+    ),
+    Mutation("records-not-swept", 14, "node/runtime.c", "records_sweep(", "(void)(", True),
+    Mutation("late-reports", 13, "server/heartbeats.c", "lateness > 0", "0", True),
 ]
 
 
@@ -177,7 +200,12 @@ def try_mutation(mutation: Mutation) -> tuple[bool, str]:
             mutant = build_mutant(mutation, text, Path(folder))
         except subprocess.CalledProcessError:
             return False, "it no longer builds. Write it anew."
-        play = [str(mutant), "1", str(SEEDS_MAX), str(mutation.invariant)]
+        play = [
+            str(mutant),
+            "1",
+            str(RARE_SEEDS_MAX if mutation.is_rare else SEEDS_MAX),
+            str(mutation.invariant),
+        ]
         lines = subprocess.run(play, capture_output=True, errors="replace").stdout.splitlines()
     failures = [line for line in lines if line.startswith("seed ")]
     for line in failures:
@@ -186,17 +214,21 @@ def try_mutation(mutation: Mutation) -> tuple[bool, str]:
     return False, f"invariant {mutation.invariant} was not broken. " + " ".join(failures[:1])
 
 
-def try_all(names: list[str]) -> dict[str, tuple[bool, str]]:
+def try_all(names: list[str], rare: bool = False) -> dict[str, tuple[bool, str]]:
     """The release build's `sim` must be up to date."""
-    chosen = [mutation for mutation in MUTATIONS if not names or mutation.name in names]
+    chosen = [
+        mutation for mutation in MUTATIONS if (mutation.name in names if names else mutation.is_rare == rare)
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return {mutation.name: outcome for mutation, outcome in zip(chosen, pool.map(try_mutation, chosen))}
 
 
 def main(names: list[str]) -> int:
+    rare = names == ["--rare"]
+    names = [] if rare else names
     if unknown := set(names) - {mutation.name for mutation in MUTATIONS}:
         sys.exit(f"no such mutation: {', '.join(sorted(unknown))}")
-    outcomes = try_all(names)
+    outcomes = try_all(names, rare)
     for name, (caught, how) in outcomes.items():
         print(f"{'caught' if caught else 'MISSED'} {name}: {how}")
     return int(not all(caught for caught, _ in outcomes.values()))
