@@ -23,7 +23,9 @@ static nanos random_part(struct random *random, nanos duration)
 
 static void forget_run(struct check_machine *check)
 {
-    *check = (struct check_machine){.state.status = check->state.status, .latest = check->state.status};
+    *check = (struct check_machine){.state.status = check->state.status,
+                                    .latest = check->state.status,
+                                    .was_seen_failing = check->was_seen_failing};
 }
 
 void check_begin(struct check_machine *check, const struct health_definition *definition, nanos now)
@@ -119,7 +121,8 @@ void check_observe(struct check_machine *check, const struct health_check *liste
     }
     /* Consul lists a check with no output until it has probed it, and again after its own restart. */
     bool was_probed = !text_is_empty(listed->output);
-    bool has_recovered = was_probed && listed->status == HEALTH_PASSING && state->status != HEALTH_PASSING;
+    bool has_recovered = was_probed && listed->status == HEALTH_PASSING && check->was_seen_failing;
+    check->was_seen_failing = listed->status != HEALTH_PASSING;
     if (has_recovered || began >= check->counts_from) {
         check->counts_from = 0;
         check->due = NANOS_NEVER;

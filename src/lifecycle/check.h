@@ -25,6 +25,8 @@ struct check_machine {
     nanos counts_from; /* Probes before this are extra. Consul's results before it may be an old run's. */
     nanos eager_since; /* 0 once it has passed. */
     nanos gap;
+    bool was_seen_failing; /* In Consul's latest listing, so that a pass is news. An initial status is not
+                              that. */
 };
 
 /* A new run of the task, or a new definition. It keeps the status, which is no longer evidence. */

@@ -107,6 +107,19 @@ TEST(what_consul_lists_is_evidence_only_once_it_is_about_this_run)
     assert_false(check.state.is_evidence); /* Consul has restarted. */
 }
 
+TEST(a_pass_is_a_recovery_only_after_consul_has_listed_a_failure)
+{
+    struct health_definition definition = {.interval = 5 * SECOND, .timeout = SECOND};
+    struct health_check passing = {.status = HEALTH_PASSING, .output = "200 OK"};
+    struct check_machine check = {.state.status = HEALTH_CRITICAL};
+    check_begin_observed(&check, &definition, START, true);
+    check_observe(&check, &passing, START + SECOND);
+    assert_false(check.state.is_evidence);
+    check_observe(&check, &(struct health_check){.output = "refused"}, START + 2 * SECOND);
+    check_observe(&check, &passing, START + 3 * SECOND);
+    assert_true(check.state.is_evidence);
+}
+
 struct watched {
     struct check_role role;
     struct restart_watch watch;
