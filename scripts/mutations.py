@@ -155,6 +155,14 @@ MUTATIONS = [
         True,
     ),
     Mutation("records-not-swept", 14, "node/runtime.c", "records_sweep(", "(void)(", True),
+    Mutation(
+        "old-run-as-evidence",
+        11,
+        "lifecycle/check.c",
+        "&& check->was_seen_failing;",
+        "&& state->status != HEALTH_PASSING;",
+        True,
+    ),
     Mutation("late-reports", 13, "server/heartbeats.c", "lateness > 0", "0", True),
 ]
 

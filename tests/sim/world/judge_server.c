@@ -25,6 +25,8 @@ static void note_allocation(const struct allocation *allocation)
     } else if (instance->record->job_index != allocation->job_index ||
                allocation_is_canary(instance->record) != allocation_is_canary(allocation)) {
         instance->edited_at = world.now;
+        /* An edit voids its verdict, and only one that runs meanwhile is still known to be up. */
+        instance->was_up &= allocation->client_status == CLIENT_RUNNING;
     }
     trace("%.8s on %s: v%" PRIu64 ", %s, %s, verdict %d %s", allocation->id, instance->host->name,
           allocation->job->version, enum_name(&type_desired_status, (int)allocation->desired_status),
