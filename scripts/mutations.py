@@ -1,6 +1,6 @@
 """Puts faults into copies of the product's files, and requires the simulation to catch each by its invariant.
 
-A mutated file is compiled alone and linked in front of the release build's archive. 
+A mutated file is compiled alone and linked in front of the release build's archive.
 Give names to run only those, or --rare for the ones that take long to catch.
 """
 
@@ -44,8 +44,8 @@ MUTATIONS = [
         3,
         "model/registration_wanted.c",
         "if (is_serving(task))\n            add_entries(",
-        "if (is_serving(text_starts_with(task->task->name, view->tasks.items->task->name) ? view->tasks.items : task))"
-        " add_entries(",
+        "if (is_serving(text_starts_with(task->task->name, view->tasks.items->task->name)"
+        " ? view->tasks.items : task)) add_entries(",
     ),
     Mutation(
         "inherited-sidecar-tags",

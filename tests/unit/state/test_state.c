@@ -135,3 +135,17 @@ TEST(a_packed_record_outlives_its_original_and_can_be_edited)
     assert_true(type_equal(&type_allocation, edited, expected));
     strlist_add(&edited->waits_for, "another");
 }
+
+TEST(records_that_are_edited_in_turn_are_each_stored_as_last_edited)
+{
+    AUTO(free_state) struct state *state = state_new(note_tables);
+    AUTO(batch_clear) struct batch batch = batch_start(state);
+    put_note(&batch, "a", "before");
+    put_note(&batch, "b", "before");
+    batch_size(&batch);
+    put_note(&batch, "a", "after");
+    put_note(&batch, "b", "after");
+    batch_size(&batch);
+    vec_each (change, &batch.changes)
+        assert_contains(change->stored.data, "after");
+}
