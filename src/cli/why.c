@@ -267,6 +267,8 @@ static int why(struct client *client)
                              "\"%s\" is no kind: before a name goes job, alloc, service or node", name);
         name = operand(client->invocation, 1);
     }
+    if (!*name)
+        return error_set(&client->err, "the name is empty");
     AUTO(value_clear) struct value matches = {0};
     if (client_get(client, &matches, "/v1/why/search?name=%s", name) < 0)
         return client->status == 404

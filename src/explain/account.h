@@ -104,6 +104,7 @@ struct service_instance {
     const struct allocation *allocation;
     const struct reason *write;     /* The latest registration, update or withdrawal; or NULL. */
     const struct reason *hindrance; /* The refusal, outage or invalid declaration that holds now; or NULL. */
+    const struct reason *refusal;   /* The same, but for an outage. */
 };
 
 struct service_instances {

@@ -52,12 +52,14 @@ static void follow_check(struct service_instance *instance, const struct reason 
 
 static void follow_entry(struct service_instance *instance, const struct reason *reason)
 {
-    const struct reason *hindrance = instance->hindrance;
-    if (reason->kind == REASON_REFUSED || reason->kind == REASON_INVALID || reason->kind == REASON_OUTAGE)
+    if (reason->kind == REASON_REFUSED || reason->kind == REASON_INVALID)
+        instance->hindrance = instance->refusal = reason;
+    else if (reason->kind == REASON_OUTAGE)
         instance->hindrance = reason;
-    else if (reason->kind == REASON_RECOVERED ? hindrance && hindrance->kind == REASON_OUTAGE
-                                              : reason->kind != REASON_BREAKER)
-        instance->hindrance = NULL;
+    else if (reason->kind == REASON_RECOVERED)
+        instance->hindrance = instance->refusal; /* The same refusal is not recorded twice. */
+    else if (reason->kind != REASON_BREAKER)
+        instance->hindrance = instance->refusal = NULL;
     if (reason->entry) {
         instance->address = reason->entry->address;
         instance->port = reason->entry->port;

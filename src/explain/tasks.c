@@ -113,7 +113,8 @@ static void add_failure_to_start(const struct story *story, const struct past_ev
                "See that node \"%s\" can reach the source of each artifact of task \"%s\", and that its "
                "checksum fits.",
                text_or_empty(story->allocation->node_name), story->name);
-    else if (cause > story->history.items && event_is_pull(cause - 1) && strcasestr(cause->message, "pull"))
+    else if (cause > story->history.items && text_equal(cause[-1].type, "Driver") &&
+             strcasestr(cause->message, "pull"))
         advise(story->teller, "config.image", NULL, NULL,
                "See that the image of task \"%s\" exists, and that node \"%s\" may pull it.", story->name,
                text_or_empty(story->allocation->node_name));

@@ -154,6 +154,10 @@ void tell_instance(struct teller *teller, const struct service_instance *instanc
                 "%s gets no traffic: it was withdrawn at %s because %s, and returns when the task does.",
                 name_of(teller, instance).text, clock_of(teller, instance->write->time).text,
                 text_or_empty(instance->write->text));
+        else
+            add_finding(teller, about_instance(instance), CONCERN_NOTE, "starting",
+                        "%s gets no traffic yet: its node is registering it.",
+                        name_of(teller, instance).text);
         return;
     }
     bool is_told = false;
@@ -175,7 +179,8 @@ static void tell_totals(struct teller *teller, const struct service_instance *in
 {
     size_t served = 0, checked = 0;
     for (const struct service_instance *instance = instances; instance < instances + count; instance++) {
-        if (instance->hindrance && instance->hindrance->kind == REASON_OUTAGE)
+        if ((instance->hindrance && instance->hindrance->kind == REASON_OUTAGE) ||
+            (instance->registry == PLACE_CONSUL && instance->allocation->client_status == CLIENT_UNKNOWN))
             return; /* Nobody knows what Consul is telling its clients. */
         served += instance->gets_traffic;
         checked += instance->checks.len > 0;

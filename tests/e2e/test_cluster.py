@@ -113,6 +113,11 @@ def test_killing_the_leader_disturbs_nothing(app):
     survivors[0].catalog.wait_for_instances("web", 2)
     watchers = [machine.catalog.watch("web") for machine in (node, survivors[0])]
 
+    def reasons():
+        timeline = node.api.get("/v1/why/service/web")["Timeline"]
+        return [moment for moment in timeline if moment["Kind"] in ("registered", "passing")]
+
+    recorded = wait_for(lambda: len(found := reasons()) == 4 and found, "both instances' reasons")
     acknowledged = set()
 
     def write_until_refused():
@@ -134,6 +139,7 @@ def test_killing_the_leader_disturbs_nothing(app):
         assert blocked.result()["ID"] == "later"
 
     assert acknowledged <= paths(survivors[1])
+    assert reasons() == recorded
     node.catalog.wait_for_instances("later", 1)
     leader.restart()
     assert cluster.leader() is not leader

@@ -1,7 +1,7 @@
 /* Accounts from records alone. The cluster's clock starts at 22:13:20 UTC. */
-#include "base/json.h"
 #include "explain/explain.h"
 #include "scheduler/collect.h"
+#include "scheduler/drain.h"
 #include "unit/scheduler/cluster.h"
 
 #include <string.h>
@@ -227,4 +227,71 @@ TEST(a_large_job_gets_a_short_answer_that_says_what_it_leaves_out)
     assert_non_null(strstr(account.findings.items[1].text, "22:13:20 UTC"));
     assert_non_null(strstr(account.findings.items[2].text, "Much the same goes for 7 more allocations."));
     assert_int_equal(account.trimmed.len, 2);
+}
+
+TEST(a_refusal_still_holds_when_an_outage_is_over)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    event(&scene, 1, "Started", "Task started by client");
+    record(&scene, 0, (struct reason){.kind = REASON_REFUSED, .text = text_dup("status 500: no")});
+    record(&scene, 1, (struct reason){.kind = REASON_OUTAGE, .text = text_dup("connection refused")});
+    deliver(&scene);
+    assert_non_null(
+        strstr(told(&scene, "outage"), "unable to use Consul since 23:13:22 (connection refused)"));
+    record(&scene, 1, (struct reason){.kind = REASON_RECOVERED});
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "refused"), "at 23:13:21 Consul refused the write (status 500: no)"));
+}
+
+TEST(a_pull_that_lasts_or_fails_is_why_a_task_has_not_started)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    scene.report.client_status = CLIENT_PENDING;
+    event(&scene, 1, "Driver", "Downloading image");
+    event(&scene, 120, "Driver", "Docker image pull progress: Pulled 1/2 (1.0 MiB/9.0 MiB) layers");
+    deliver(&scene);
+    assert_string_equal(told(&scene, "not-started"),
+                        "Task \"t\" has not started: since 23:13:21, its image has been downloading.");
+
+    event(&scene, 1, "Driver Failure", "Failed to pull `web:1`: not found");
+    event(&scene, 0, "Restarting", "Task restarting in 15s");
+    deliver(&scene);
+    assert_string_equal(
+        told(&scene, "not-started"),
+        "Task \"t\" has not started. Its latest attempt failed at 23:15:22 because its driver could not "
+        "start it: Failed to pull `web:1`: not found.");
+    assert_string_equal(scene.account.advice.items[0].setting, "config.image");
+}
+
+static const char *first_finding(const struct cluster *cluster, const char *node, struct account *account)
+{
+    account_release(account);
+    struct inquiry inquiry = {cluster->state, cluster->now, 0, true};
+    if (node)
+        explain_node(&inquiry, state_node(cluster->state, node), account);
+    else
+        explain_job(&inquiry, cluster_listing(cluster, "web"), account);
+    return account->findings.items[0].text;
+}
+
+TEST(a_pause_and_a_drain_are_told_with_their_times)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    struct uuid node = cluster_add_node(&cluster, "n1", NULL);
+    cluster_submit(&cluster, web_job("", "count = 2", "", 0));
+    cluster_wait(&cluster, 5 * SECOND);
+    CLUSTER_DO(&cluster, deployment_pause(&tx, cluster_deployment(&cluster)->id, true, &outcome, NULL));
+    cluster_wait(&cluster, 5 * SECOND);
+    cluster_report(&cluster, cluster_instance(&cluster, 0), CLIENT_RUNNING, VERDICT_HEALTHY);
+    assert_non_null(strstr(first_finding(&cluster, NULL, &account),
+                           "was paused at 22:13:25, with 1 of 2 allocations of group \"g\" healthy"));
+
+    struct drain_spec spec = {.deadline = HOUR};
+    CLUSTER_DO(&cluster, node_set_drain(&tx, node.text, &(struct drain_order){.spec = &spec}, NULL));
+    const char *text = first_finding(&cluster, node.text, &account);
+    assert_non_null(strstr(text, "has been draining since 22:13:30"));
+    assert_non_null(strstr(text, "are stopped at 23:13:30"));
 }
