@@ -42,6 +42,7 @@ struct subject_matches {
 extern const struct type type_subject_matches;
 DEFINE_CLEAR(subject_matches_clear, struct subject_matches, type_subject_matches)
 
-/* What a name, or the start of a name or an ID, may stand for: a few of each kind. `namespace` may be "*". */
+/* What a name, or the start of a name or an ID, may stand for: a few of each kind, in the order of the
+ * kinds. `namespace` may be "*". */
 void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name,
                    struct subject_matches *out);

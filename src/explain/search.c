@@ -119,6 +119,14 @@ static void search_allocations(struct search *search)
                     offer(search, ABOUT_ALLOCATION, allocation->namespace, allocation->id, allocation->name);
 }
 
+static int by_kind_and_name(const void *a, const void *b)
+{
+    const struct subject_name *x = &((const struct subject_match *)a)->subject;
+    const struct subject_name *y = &((const struct subject_match *)b)->subject;
+    return x->kind != y->kind ? COMPARE(x->kind, y->kind)
+                              : key_compare(KEY(x->namespace, x->id), KEY(y->namespace, y->id));
+}
+
 void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name,
                    struct subject_matches *out)
 {
@@ -134,4 +142,5 @@ void find_subjects(const struct inquiry *inquiry, const char *namespace, const c
     if (inquiry->may_see_nodes)
         cursor_each (node, struct node, state_all(inquiry->state, &nodes_table))
             offer(&search, ABOUT_NODE, NULL, node->id, node->name);
+    vec_sort(out, by_kind_and_name);
 }

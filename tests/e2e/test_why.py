@@ -298,6 +298,7 @@ def test_names_rights_and_hostile_text(muster, app):
     muster.api.put("/v1/namespace", {"Name": "prod"})
     noisy = script_check(r"printf '\\033[2Jboo\\nforged'; exit 2", 'name = "noisy"')
     muster.run(web_job(app, noisy))
+    muster.run(job("another", task("idle", app.driver())))
     muster.run(job("web-2", task("idle", app.driver())))
     muster.run(job("hidden", task("idle", app.driver())).replace("{\n", '{\nnamespace = "prod"\n', 1))
     [allocation] = muster.wait_for_allocations("web")
