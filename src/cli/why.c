@@ -109,8 +109,7 @@ static int refuse_ambiguity(const char *name, const struct candidates *found)
 static int refuse_unknown(struct client *client, const char *kind, const char *name)
 {
     AUTO(value_clear) struct value elsewhere = {0};
-    AUTO(free_text) char *own = TAKE(client->namespace);
-    client->namespace = text_dup("*");
+    text_set(&client->namespace, "*");
     client_get(client, &elsewhere, "/v1/why/search?name=%s", name);
     AUTO(free_vec) struct candidates found = best_of(&elsewhere, kind);
     AUTO(free_text) char *command = found.len ? command_for_match(found.items[0]) : NULL;

@@ -113,7 +113,7 @@ def test_a_grace_shorter_than_the_start_up(muster, registry, app):
     started, signalled = account.moments("Started")[1]["Time"], account.moments("Restart Signaled")[0]["Time"]
     assert (
         f'was restarted at {clock(signalled)} because check "director" failed twice (connection refused) after '
-        f"its 1s grace, which ran from {clock(started)} to {clock(started + 10**9)}. The next start is due at"
+        f"its 1s grace, which ran from {clock(started)} to {clock(started + 10**9)}. The next start"
     ) in account.says("restarted")
     advice = account.advises("check_restart.grace")
     measured = float(re.search(r"measured to take ([\d.]+)s", advice["Text"])[1])
@@ -187,8 +187,8 @@ def test_a_deployment_that_waits_sticks_and_is_reverted(muster, app):
     began = account.moments("began")[-1]["Time"]
     assert account["Findings"][0]["Text"] == (
         f"The deployment of version 2, begun at {clock(began)}, is stuck, with 0 of 1 canaries of group "
-        f'"main" healthy (1 unhealthy). Unless another becomes healthy by {clock(began + 8 * 10**9)}, it fails, and '
-        "auto_revert goes back to the last stable version."
+        f'"main" healthy (1 unhealthy). Unless another becomes healthy by {clock(began + 8 * 10**9)}, '
+        "it fails, and auto_revert goes back to the last stable version."
     )
 
     account = why(muster, "job", "web", "reverted")

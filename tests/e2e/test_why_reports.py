@@ -98,8 +98,9 @@ def test_the_tag_edit(muster, registry, docker):
     account = why(muster, "job", "http-echo", "updated")
     [update] = [each for each in account.moments("updated") if each["Source"] == "registry"]
     assert account.says("updated") == (
-        f'At {clock(update["Time"])} the entry of "http-echo" was updated in place, in one write: Tags went from '
-        '["http-echo","test"] to ["http-echo","edited"]. It stayed registered and in service throughout.'
+        f'At {clock(update["Time"])} the entry of "http-echo" was updated in place, in one write: '
+        'Tags went from ["http-echo","test"] to ["http-echo","edited"]. '
+        "It stayed registered and in service throughout."
     )
     assert len(account.moments("Started")) == 1 and not account.moments("withdrawn")
     # The report's job wants three hosts.
@@ -162,8 +163,9 @@ def test_the_lost_grace(muster, docker):
         each["Text"] for each in account["Findings"] if each["Text"].startswith('Task "application" was')
     ]
     assert re.match(
-        rf'Task "application" was restarted at {clock(signalled)} because check "director" failed twice \(.+\) '
-        rf"after its 3s grace, which ran from {clock(second)} to {clock(second + 3 * 10**9)}\. "
+        rf'Task "application" was restarted at {clock(signalled)} because check "director" '
+        rf"failed twice \(.+\) after its 3s grace, "
+        rf"which ran from {clock(second)} to {clock(second + 3 * 10**9)}\. "
         "It has been restarted twice: once by a check and once after an exit",
         text,
     )
