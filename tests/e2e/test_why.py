@@ -112,7 +112,8 @@ def test_a_grace_shorter_than_the_start_up(muster, registry, app):
     account = why(muster, "job", "web", "restarted")
     started, signalled = account.moments("Started")[1]["Time"], account.moments("Restart Signaled")[0]["Time"]
     assert (
-        f'was restarted at {clock(signalled)} because check "director" failed twice (connection refused) after '
+        f'was restarted at {clock(signalled)} because check "director" failed twice '
+        "(connection refused) after "
         f"its 1s grace, which ran from {clock(started)} to {clock(started + 10**9)}. The next start"
     ) in account.says("restarted")
     advice = account.advises("check_restart.grace")

@@ -158,15 +158,18 @@ def test_the_lost_grace(muster, docker):
     [container] = [each for each in docker.containers() if each["Config"]["Image"] == "the-image:123abc"]
     os.kill(container["State"]["Pid"], signal.SIGKILL)
     account = why(muster, "allocation", allocation["ID"], holds=lambda it: len(own(it, "Restarting")) == 2)
-    second, signalled = own(account, "Started")[1], own(account, "Restart Signaled")[0]
+    second, signalled = own(account, "Started")[1], own(account, "Restart Signaled")[-1]
     [text] = [
         each["Text"] for each in account["Findings"] if each["Text"].startswith('Task "application" was')
     ]
+    # On a busy machine the check may notice the crash before Docker reports it.
+    by_check = len(own(account, "Restart Signaled"))
+    causes = ": once by a check and once after an exit" if by_check == 1 else ", each time by a check"
     assert re.match(
         rf'Task "application" was restarted at {clock(signalled)} because check "director" '
         rf"failed twice \(.+\) after its 3s grace, "
         rf"which ran from {clock(second)} to {clock(second + 3 * 10**9)}\. "
-        "It has been restarted twice: once by a check and once after an exit",
+        f"It has been restarted twice{causes}",
         text,
     )
     assert signalled - second >= 4 * 10**9
