@@ -51,9 +51,9 @@ RESOURCES = {
 class SimulatedNode:
     """Keeps to the server that it was given, so two in three go through a follower."""
 
-    def __init__(self, server: Machine) -> None:
+    def __init__(self, address: str) -> None:
         self.id, self.secret = str(uuid.uuid4()), str(uuid.uuid4())
-        self.address = server.host.ip
+        self.address = address
         self.running: set[str] = set()
         self.idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
@@ -95,7 +95,7 @@ class SimulatedNode:
 
 async def time_placement(cluster: Cluster) -> float:
     """Until every allocation has reached its node, and that node's report of it is durable."""
-    nodes = [SimulatedNode(cluster.servers[number % 3]) for number in range(NODES)]
+    nodes = [SimulatedNode(cluster.servers[number % 3].host.ip) for number in range(NODES)]
     await asyncio.gather(*(node.register() for node in nodes))
     errands = [asyncio.create_task(errand) for node in nodes for errand in (node.beat(), node.work())]
     server = cluster.servers[0]

@@ -211,6 +211,8 @@ declare namespace Api {
     Text: string;
     AllocID: string;
     Task: string;
+    Service: string;
+    Check: string;
     Changes: Change[] | null;
   }
   interface Span {

@@ -12,6 +12,7 @@ import { nodePage } from "./pages/node.js";
 import { nodesPage } from "./pages/nodes.js";
 import { servicePage } from "./pages/service.js";
 import { servicesPage } from "./pages/services.js";
+import { shortIdPage } from "./pages/short_id.js";
 import { tokenPage } from "./pages/token.js";
 import { newVariablePage, variablePage } from "./pages/variable.js";
 import { variablesPage } from "./pages/variables.js";
@@ -31,6 +32,7 @@ const ROUTES = [
   [`jobs/${NAME}/(?:versions|deployments)`, jobVersionsPage],
   [`jobs/${NAME}/(?:timeline|evaluations)`, jobTimelinePage],
   [`jobs/${NAME}(?:/.*)?`, jobPage],
+  ["(?:allocations|clients|nodes)/(?<id>[-0-9a-f]{1,35})(?:/.*)?", shortIdPage],
   ["allocations", allocationsPage],
   [`allocations/${ID}(?:/(?<task>[^/]+))?/logs`, logsPage],
   [`allocations/${ID}(?:/.*)?`, allocationPage],

@@ -57,7 +57,7 @@ export function lineChart({ name, points, reserved, least, format }) {
       `${name} over time. Its peak is ${format(peak)}.`,
       [
         h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, shapes),
-        reserved <= top && h("line.reserved", { x1: 0, x2: "100%", y1: level, y2: level }),
+        reserved <= top && h("line.level", { x1: 0, x2: "100%", y1: level, y2: level }),
         latest && h("circle.latest", { cx: "100%", cy: percent(1 - latest.value / top), r: 3 }),
       ],
     ),

@@ -129,6 +129,10 @@ export function timelineChart(spans, moments, now) {
   const cuts = scale.cuts.map(({ at }) =>
     h("svg", { x: percent(at), overflow: "visible" }, h("path.cut", { d: "M2 2l-4 9l4 8l-4 9" })),
   );
+  const place = percent(scale.at(present));
+  const nowRule =
+    scale.times.slice(0, -1).includes(present) &&
+    h("line.level", { x1: place, x2: place, y1: 0, y2: "100%" }, h("title", null, "now"));
   const rows = lanes.map((lane) => [
     h("div.lane-name", { title: lane.name }, h("span.muted", null, lane.kind), " ", lane.name),
     h(
@@ -137,6 +141,7 @@ export function timelineChart(spans, moments, now) {
       rules,
       lane.spans.map((span) => spanMark(span, scale, present, pixels)),
       cuts,
+      nowRule,
       lane.restarts.map((time) => restartMark(time, scale)),
     ),
   ]);

@@ -14,7 +14,7 @@ export class ApiError extends Error {
 
   /** Whether the same call may succeed later. */
   get isPassing() {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
+    return [0, 429, 500, 502, 503, 504].includes(this.status);
   }
 }
 

@@ -7,7 +7,6 @@ import { ApiError, call } from "./api.js";
  * @property {() => void} [opened] Each time. Whatever happened while it was closed has been missed.
  * @property {(line: string) => void} line Heartbeats are left out.
  * @property {(error: ApiError) => void} [failed] It is tried again if the error `isPassing`.
- * @property {() => boolean} [isOver] Asked when the agent ends it.
  */
 
 /* Every stream sends something more often than this, so silence means a dead connection. */
@@ -58,7 +57,6 @@ async function readUntilAborted(target, signal, listener) {
     const began = performance.now();
     try {
       await readOnce(target, signal, listener);
-      if (listener.isOver?.()) return;
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof ApiError)) throw error;

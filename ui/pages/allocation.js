@@ -2,7 +2,7 @@
 import { timelineChart } from "../charts/timeline.js";
 import { to } from "../core/addresses.js";
 import { h } from "../core/dom.js";
-import { mebibytes, megahertz, now, shortId, timeOf } from "../core/format.js";
+import { DAY, MILLISECOND, mebibytes, megahertz, now, shortId, timeOf } from "../core/format.js";
 import { allocationHead, restartAction, tasksOf, watchAllocation } from "../parts/allocation_head.js";
 import { actionButton } from "../parts/confirm.js";
 import { instanceList } from "../parts/instances.js";
@@ -59,10 +59,25 @@ function tasksCard(visit, allocation) {
   );
 }
 
+/** The end of a grace changes the answer without an event, so it is read once more then.
+ * @param {Visit} visit @param {string} id */
+function liveAccount(visit, id) {
+  let timer = 0;
+  const account = visit.live(async () => {
+    const value = await readAccount("allocation", id);
+    const ahead = (value.Spans ?? []).map((span) => span.End - now()).filter((wait) => wait > 0);
+    clearTimeout(timer);
+    if (ahead.length > 0)
+      timer = setTimeout(() => account.refresh(), Math.min(...ahead, DAY) / MILLISECOND + 100);
+    return value;
+  });
+  return account;
+}
+
 /** @param {Visit} visit @param {import("../routes.js").Target} target @returns {Page} */
 export function allocationPage(visit, { id }) {
   const allocation = watchAllocation(visit, id);
-  const account = visit.live(() => readAccount("allocation", id));
+  const account = liveAccount(visit, id);
   const usage = usageCard(visit);
 
   /** @param {Api.Allocation} value */

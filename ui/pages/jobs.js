@@ -12,9 +12,13 @@ import { inChosenNamespace, listCard, namespaceChoice, searchBox } from "../part
 
 /** @param {Visit} visit @returns {Page} */
 export function jobsPage(visit) {
-  visit.watch("*", ["Job", "Allocation", "Evaluation"]);
+  visit.watch("*", ["Job", "Allocation", "Evaluation", "Deployment"]);
   /** @type {Resource<Api.JobStub[]>} */
   const jobs = visit.live(() => get("/v1/jobs", { namespace: "*" }));
+  /** @type {Resource<Api.Deployment[]>} */
+  const deployments = visit.live(() =>
+    get("/v1/deployments", { namespace: "*", filter: 'Status == "running" or Status == "paused"' }),
+  );
 
   /** @param {Api.JobStub[]} all */
   function list(all) {
@@ -34,7 +38,7 @@ export function jobsPage(visit) {
     );
     return listCard(
       [searchBox(visit, "Filter by name or status"), namespaceChoice(visit, all)],
-      jobTable(visit, shown),
+      jobTable(visit, shown, deployments.value),
     );
   }
 

@@ -3,7 +3,6 @@ import { to } from "../core/addresses.js";
 import { get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { HOUR, MINUTE, mebibytes, megahertz, shortId } from "../core/format.js";
-import { completeShortId } from "../parts/allocation_head.js";
 import { allocationList } from "../parts/allocation_list.js";
 import { actionButton, checkbox } from "../parts/confirm.js";
 import { card, code, facts, field, muted, padded, pageHead, tags } from "../parts/layout.js";
@@ -136,7 +135,7 @@ function attributes(node) {
 export function nodePage(visit, { id }) {
   visit.watch("*", [`*:${id}`]);
   /** @type {Resource<Api.Node>} */
-  const node = visit.live(() => completeShortId(visit, "nodes", id).then(() => get(path`/v1/node/${id}`)));
+  const node = visit.live(() => get(path`/v1/node/${id}`));
   const account = visit.live(() => readAccount("node", id));
   const allocations = allocationList(visit, { namespace: "*", node: id });
   const none = empty("No allocations", "Nothing has been placed on this node.");

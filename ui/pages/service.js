@@ -2,6 +2,7 @@
 import { countOf, writesChart } from "../charts/writes.js";
 import { to } from "../core/addresses.js";
 import { ApiError, get, path } from "../core/api.js";
+import { h } from "../core/dom.js";
 import { dateAndClock, number, plural } from "../core/format.js";
 import { instanceList } from "../parts/instances.js";
 import { card, facts, muted, pageHead } from "../parts/layout.js";
@@ -12,6 +13,7 @@ import { eventsCard, readAccount, whyCard } from "../parts/why.js";
 
 /** @import {Page, Visit} from "../core/visit.js" */
 
+const INSTANCES_MAX = 1000;
 const WORST_FIRST = ["critical", "warning", "pending", "passing"];
 
 /** Those that no allocation made. @param {string} name @param {string} namespace @returns {Promise<Api.Instance[]>} */
@@ -59,6 +61,8 @@ function instancesCard(visit, instances, counts) {
       ? instanceList(sorted.slice(start, start + PAGE_SIZE))
       : empty("No instances", "No running allocation has this service."),
     pager(visit, instances.length),
+    instances.length >= INSTANCES_MAX &&
+      h("p.footnote", null, `There may be more: an answer holds ${number(INSTANCES_MAX)} at most.`),
   );
 }
 
@@ -76,10 +80,7 @@ export function servicePage(visit, { id: name, namespace }) {
         instances.filter((each) => each.Status === status).length,
       ]),
     );
-    const about = facts([
-      ["Namespace", namespace],
-      ["Instances", number(instances.length)],
-    ]);
+    const about = facts([["Namespace", namespace]]);
     return [
       pageHead({ trail: [["Services", to.services]], title: name, status: badge(healthOf(counts)), about }),
       account.value && [whyCard(account), writesCard(account.value.Writes ?? [])],

@@ -1,5 +1,5 @@
 /* What both pages of one allocation start with. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { get, path, send } from "../core/api.js";
 import { hostAndPort, shortId } from "../core/format.js";
 import { actionButton } from "./confirm.js";
@@ -12,21 +12,7 @@ import { allocationLink } from "./why.js";
 /** @param {Visit} visit @param {string} id @returns {Resource<Api.Allocation>} */
 export function watchAllocation(visit, id) {
   visit.watch("*", [`*:${id}`]);
-  return visit.live(async () => {
-    await completeShortId(visit, "allocations", id);
-    return get(path`/v1/allocation/${id}`);
-  });
-}
-
-/** The command line prints the starts of IDs, so an address may have one. It leads on to the whole one.
- * @param {Visit} visit @param {"allocations" | "nodes"} list @param {string} id */
-export async function completeShortId(visit, list, id) {
-  if (id.length >= 36) return;
-  /** @type {{ID: string}[]} */
-  const found = await get(`/v1/${list}`, { prefix: id, namespace: "*", per_page: 2 });
-  if (found.length !== 1 || visit.signal.aborted) return;
-  history.replaceState(null, "", location.pathname.replace(`/${id}`, `/${found[0].ID}`) + location.search);
-  go(location.pathname + location.search);
+  return visit.live(() => get(path`/v1/allocation/${id}`));
 }
 
 /** @param {Api.Allocation} allocation */

@@ -36,11 +36,8 @@ function latestEvent(allocation) {
 function allocationTable(rows, scope) {
   return table(rows, (row) => row.ID, [
     ["ID", (row) => allocationLink(row.ID), "tight"],
-    [
-      "Name",
-      (row) =>
-        scope.job ? row.Name.slice(row.JobID.length + 1) : link(to.job(row.JobID, row.Namespace), row.Name),
-    ],
+    !scope.job && ["Job", (row) => link(to.job(row.JobID, row.Namespace), row.JobID)],
+    ["Group", (row) => row.TaskGroup + row.Name.slice(row.Name.lastIndexOf("[")), scope.job ? "" : "wide"],
     !scope.job && namespaceColumn(rows),
     ["Status", (row) => h("span.tags", null, allocationBadges(row))],
     !scope.node && ["Node", (row) => link(to.node(row.NodeID), row.NodeName), "wide"],

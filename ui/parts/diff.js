@@ -1,5 +1,6 @@
 /* The difference between two versions of a job. Each line has a sign as well as a colour. */
 import { h } from "../core/dom.js";
+import { HOUR, MILLISECOND, MINUTE, SECOND } from "../core/format.js";
 
 /** @import {Content, View} from "../core/dom.js" */
 
@@ -7,6 +8,15 @@ import { h } from "../core/dom.js";
 const SIGNS = { Added: "+", Deleted: "−", Edited: "~" };
 /* Unchanged fields are left out, but for those that say which service, check or port is meant. */
 const NAMING_FIELDS = ["Name", "Label", "DestPath"];
+const DURATION_FIELD = /^([A-Z]\w*)?(Deadline|Delay|Disconnect|Grace|Interval|Splay|Stagger|Time|Timeout)$/;
+const UNITS = Object.entries({ h: HOUR, m: MINUTE, s: SECOND, ms: MILLISECOND });
+
+/** As a job file would write it, where that is exact. @param {string} nanoseconds */
+function durationText(nanoseconds) {
+  const length = Number(nanoseconds);
+  const unit = UNITS.find(([, size]) => length > 0 && length % size === 0);
+  return unit ? `${length / unit[1]}${unit[0]}` : nanoseconds;
+}
 
 /** @param {string} type @param {number} depth @param {Content} content @param {string[] | null} [notes] */
 function line(type, depth, content, notes) {
@@ -25,7 +35,7 @@ function line(type, depth, content, notes) {
 
 /** @param {Api.FieldDiff} field @param {number} depth */
 function fieldLine({ Type, Name, Old, New, Annotations }, depth) {
-  const quote = (/** @type {string} */ text) => `"${text}"`;
+  const quote = (/** @type {string} */ text) => `"${DURATION_FIELD.test(Name) ? durationText(text) : text}"`;
   const value =
     Type === "Edited" ? [h("del", null, quote(Old)), " → ", h("ins", null, quote(New))] : quote(New || Old);
   return line(Type, depth, [`${Name}: `, value], Annotations);

@@ -26,15 +26,16 @@ export function allocationLink(id, own) {
 
 /** @param {Api.Account} account @param {string} [own] */
 function answer(account, own) {
-  const findings = account.Findings.map(({ Severity, Text, AllocID }) =>
+  // After the first, a finding that is "ok" is a plain fact, which a tick would seem to praise.
+  const findings = account.Findings.map(({ Severity, Text, AllocID }, at) =>
     h(
       "li",
-      { class: toneOf(Severity) },
-      icon(toneOf(Severity)),
+      { class: at > 0 && Severity === "ok" ? "idle" : toneOf(Severity) },
+      icon(at > 0 && Severity === "ok" ? "dot" : toneOf(Severity)),
       h(
         "p",
         null,
-        h("span.unseen", null, `${Severity}: `),
+        Severity === "problem" && h("span.unseen", null, "Problem: "),
         Text,
         " ",
         AllocID && AllocID !== own && link(to.allocation(AllocID), "See the allocation"),
@@ -46,7 +47,7 @@ function answer(account, own) {
       "li.advice",
       null,
       icon("advice"),
-      h("p", null, Text, " ", Suggested && code(Setting, " ", Current && [Current, " → "], Suggested)),
+      h("p", null, Text, " ", Suggested && code(Setting, ": ", Current && [Current, " → "], Suggested)),
     ),
   );
   return h(
@@ -69,7 +70,7 @@ export function whyCard(account, own) {
 }
 
 /** @param {Api.Change[] | null} changes */
-export function changeList(changes) {
+function changeList(changes) {
   return changes?.map(({ Field, Old, New }) =>
     h(
       "span.change",
@@ -80,6 +81,11 @@ export function changeList(changes) {
       h("ins", null, New || "nothing"),
     ),
   );
+}
+
+/** @param {Api.Moment} moment */
+function subjectOf({ Source, Task, Check, Service }) {
+  return { task: Task, check: Check, registry: Service }[Source];
 }
 
 /** @param {Api.Moment} moment @param {Api.Moment | undefined} before @param {boolean} isFirst @param {string} [own] */
@@ -93,13 +99,12 @@ function momentRows(moment, before, isFirst, own) {
       { class: moment.Severity },
       h("time", null, clock(moment.Time), muted(`.${milliseconds}`)),
       h("span.gap", null, before && `+${duration(moment.Time - before.Time)}`),
-      h("span.source", null, moment.Source),
+      h("span.source", null, muted(moment.Source), " ", subjectOf(moment)),
       h(
         "span.what",
         null,
-        moment.Severity === "problem" && icon("bad"),
         allocationLink(moment.AllocID, own),
-        " ",
+        moment.Severity === "problem" && icon("bad"),
         moment.Text,
         changeList(moment.Changes),
       ),

@@ -109,7 +109,7 @@ static bool admit(struct http_request *request, void *context)
     }
     http_set_header(request, "Content-Security-Policy", CONTENT_SECURITY_POLICY);
     http_set_header(request, "X-Content-Type-Options", "nosniff");
-    http_set_header(request, "Referrer-Policy", "no-referrer");
+    http_set_header(request, "Referrer-Policy", "same-origin");
     http_set_header(request, "Cache-Control", "no-cache"); /* So that an upgrade shows at the next load. */
     return true;
 }

@@ -48,6 +48,7 @@ class Browser:
         )
         service = Service(
             find_program("chromedriver"),
+            service_args=["--log-level=WARNING"],
             log_path=str(LOGS / "chromedriver.log"),
             env={**os.environ, "HOME": home},
         )
@@ -56,6 +57,13 @@ class Browser:
 
     def open(self, path: str) -> None:
         self.driver.get(self.url + path)
+
+    def go(self, path: str) -> None:
+        """To another page as a link would, which is much cheaper than `open`, and waits until it has loaded."""
+        old = wait_for(lambda: self.evaluate("document.querySelector('main')"))
+        self.evaluate("import('/ui/assets/core/addresses.js').then(({go}) => go(arguments[0]))", path)
+        loaded = "document.querySelector('main[aria-busy=false]')"
+        wait_for(lambda: self.evaluate(loaded) not in (None, old), f"{path} to load")
 
     @property
     def path(self) -> str:
