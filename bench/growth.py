@@ -75,7 +75,8 @@ class Cost:
 
 
 def measure(load: Load, count: int) -> list[Cost]:
-    fleet = Fleet(NODES)
+    # What many nodes' registrations leave free would hide much of the smaller load of watchers.
+    fleet = Fleet(1 if load is watchers else NODES)
     costs, megabytes, seconds, pulse = [], fleet.peak_megabytes, fleet.cpu_seconds, Pulse()
     for stage in load(fleet, count):
         now = fleet.cpu_seconds

@@ -127,8 +127,9 @@ static size_t add_special(struct buf *out, const char *text)
 
 static size_t plain_length(const char *text)
 {
+    static const bool is_plain[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... 0x7f] = true};
     size_t len = 0;
-    while ((signed char)text[len] >= ' ' && text[len] != '"' && text[len] != '\\')
+    while (is_plain[(unsigned char)text[len]])
         len++;
     return len;
 }

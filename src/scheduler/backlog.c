@@ -39,6 +39,20 @@ static enum deployment_status deployment_status_of(const struct run *run)
     return deployment ? deployment->status : DEPLOYMENT_SUCCESSFUL;
 }
 
+static int compare_indexes(const void *a, const void *b)
+{
+    return COMPARE(((const struct chore *)a)->index, ((const struct chore *)b)->index);
+}
+
+/* Those that were made together lie together, in memory and on disk. */
+static void sort_by_age(struct chores *stops)
+{
+    vec_each (stop, stops)
+        stop->index =
+            (int64_t)stop->allocation->record.create_index * (int64_t)stops->len + (stop - stops->items);
+    vec_sort(stops, compare_indexes);
+}
+
 void backlog_keep(struct backlog *backlog, struct run *run)
 {
     if (run->chores.len == 0)
@@ -48,6 +62,8 @@ void backlog_keep(struct backlog *backlog, struct run *run)
                                 .chores = run->chores, .only_stops = true};
     vec_each (chore, &backlog->chores)
         backlog->only_stops &= chore->kind == CHORE_STOP;
+    if (backlog->only_stops)
+        sort_by_age(&backlog->chores);
     run->chores = (struct chores){0};
     account_for(backlog, run, 0);
 }

@@ -168,6 +168,15 @@ static void add_length(char **text, void *total)
     *(size_t *)total += strlen(text_or_empty(*text));
 }
 
+static bool are_surely_small(const struct task_states *states)
+{
+    size_t size = 0;
+    vec_each (task, states)
+        size += task->value.events.len * EVENT_OVERHEAD_BYTES;
+    type_visit_strings(&type_task_states, (void *)states, 0, add_length, &size);
+    return size <= TASK_EVENTS_MAX_BYTES / MAX(states->len, 1);
+}
+
 /* A report that no batch could hold would be sent again for ever, ahead of all others. */
 static void bound_events(struct task_states *states)
 {
@@ -186,6 +195,29 @@ static void bound_events(struct task_states *states)
     }
 }
 
+/* Task states are most of a record, so they are copied only once: by packing. */
+static struct allocation *edit_without_states(const struct allocation *allocation)
+{
+    struct allocation rest = *allocation;
+    rest.task_states = (struct task_states){0};
+    return record_edit(&rest);
+}
+
+static struct allocation *pack_with_states(const struct allocation *rest, const struct task_states *states)
+{
+    struct task_states bounded = {0};
+    if (!are_surely_small(states)) {
+        type_copy(&type_task_states, &bounded, states);
+        bound_events(&bounded);
+        states = &bounded;
+    }
+    struct allocation whole = *rest;
+    whole.task_states = *states;
+    struct allocation *packed = record_pack(&whole);
+    type_clear(&type_task_states, &bounded);
+    return packed;
+}
+
 void node_report(struct transaction *tx, const char *node_id, const struct allocation_report *report)
 {
     AUTO(unref_record) const struct allocation *before = record_ref(transaction_allocation(tx, report->id));
@@ -198,9 +230,7 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
     if (returns && state_node(tx->state, node_id)->status != NODE_READY)
         return;
 
-    AUTO(unref_record) struct allocation *after = record_edit(before);
-    type_copy(&type_task_states, &after->task_states, &report->task_states);
-    bound_events(&after->task_states);
+    AUTO(unref_record) struct allocation *after = edit_without_states(before);
     if (after->may_still_run) {
         after->may_still_run = false; /* It stays lost, but its ports are free now. */
     } else {
@@ -214,7 +244,8 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
         }
         take_verdict(tx, after, report);
     }
-    if (type_equal(&type_allocation, before, after))
+    AUTO(unref_record) struct allocation *packed = pack_with_states(after, &report->task_states);
+    if (type_equal(&type_allocation, before, packed))
         return;
 
     if (returns)
@@ -224,7 +255,7 @@ void node_report(struct transaction *tx, const char *node_id, const struct alloc
     else if (allocation_is_serving(after, tx->now) && !allocation_is_serving(before, tx->now))
         notice_serving(tx, after);
     /* After a reboot, a node starts nothing that is unknown until it hears what has become of it. */
-    (returns ? transaction_send_allocation : transaction_put_allocation)(tx, record_pack(after));
+    (returns ? transaction_send_allocation : transaction_put_allocation)(tx, TAKE(packed));
 }
 
 void node_report_reasons(struct transaction *tx, const char *node_id, const struct allocation_report *report)

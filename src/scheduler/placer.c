@@ -16,6 +16,7 @@ enum {
     PREFERRED_CHOICES_BUDGET = 200000,
     /* While so many nodes in a row have suited, the next is judged only if it would be the best choice. */
     SUITED_TO_PRESUME = 64,
+    READ_AHEAD = 4,
 };
 
 struct candidate {
@@ -342,6 +343,10 @@ static struct choice choose(struct placer *placer, const struct placement_reques
             ? CHOICES
             : MAX(PREFERRED_CHOICES_MIN, PREFERRED_CHOICES_BUDGET / MAX(placer->group->count, 1));
     for (size_t left = placer->candidates.len; left > 0 && wanted > 0; left--) {
+        const struct node *ahead =
+            placer->candidates.items[(placer->next + READ_AHEAD) % placer->candidates.len].node;
+        __builtin_prefetch(&ahead->resources);
+        __builtin_prefetch(&ahead->reserved);
         wanted -= consider(placer, request, &placer->candidates.items[placer->next], &choice);
         placer->next = (placer->next + 1) % placer->candidates.len;
     }

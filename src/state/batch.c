@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    USUAL_RECORD_BYTES = 1000,
+    USUAL_RECORD_BYTES = 850, /* When it is new. */
     ESTIMATE_ENCODINGS_MAX = 3,
 };
 
@@ -116,7 +116,7 @@ static void encode(struct batch *batch, struct change *change)
     batch->bytes -= change->stored.len;
     buf_truncate(&change->stored, 0);
     if (change->after) {
-        buf_reserve(&change->stored, USUAL_RECORD_BYTES);
+        buf_reserve(&change->stored, change->before ? 2 * USUAL_RECORD_BYTES : USUAL_RECORD_BYTES);
         stored_encode(change->table, change->after, &change->stored);
     }
     batch->bytes += change->stored.len;
@@ -168,7 +168,7 @@ void batch_pack(struct batch *batch)
 void batch_apply(const struct batch *batch, struct state *state)
 {
     vec_each (change, &batch->changes) {
-        state_swap(state, change->table, change->before, change->after);
+        state_swap_along(state, change->table, change->before, change->after, &change->trail);
         state_set_index(state, change->table, MAX(batch->index, state_index(state)));
     }
 }
@@ -180,5 +180,6 @@ void batch_reverse(struct batch *batch)
         const void *before = change->before;
         change->before = change->after;
         change->after = before;
+        change->trail = (struct trail){0};
     }
 }

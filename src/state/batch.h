@@ -25,6 +25,7 @@ struct change {
     struct buf stored;  /* The encoded `after`, once batch_size has run. */
     unsigned encodings;
     bool is_stale; /* It has been edited since then. */
+    struct trail trail;
 };
 
 struct batch {

@@ -39,6 +39,10 @@ struct ordered_place ordered_seek(const struct ordered *set, uint64_t rank,
     const struct ordered_chunk *chunk = &set->chunks.items[place.chunk];
     for (size_t end = chunk->len - 1; place.item < end;) {
         size_t middle = (place.item + end) / 2;
+        if (is_before && chunk->items[middle].rank == rank) { /* One of these is likely to be read next. */
+            __builtin_prefetch(chunk->items[(place.item + middle) / 2].item);
+            __builtin_prefetch(chunk->items[(middle + 1 + end) / 2].item);
+        }
         if (comes_before(chunk->items[middle], &search))
             place.item = middle + 1;
         else
@@ -65,6 +69,12 @@ bool ordered_spot(const struct ordered *set, struct ordered_entry entry, struct 
     return false;
 }
 
+bool ordered_has_at(const struct ordered *set, struct ordered_place place, const void *item)
+{
+    return place.chunk < set->chunks.len && place.item < set->chunks.items[place.chunk].len &&
+           ordered_at(set, place) == item;
+}
+
 const void *ordered_at(const struct ordered *set, struct ordered_place place)
 {
     return place.chunk < set->chunks.len ? set->chunks.items[place.chunk].items[place.item].item : NULL;
@@ -72,7 +82,8 @@ const void *ordered_at(const struct ordered *set, struct ordered_place place)
 
 void ordered_step(const struct ordered *set, struct ordered_place *place)
 {
-    if (++place->item == set->chunks.items[place->chunk].len)
+    const struct ordered_chunk *chunk = &set->chunks.items[place->chunk];
+    if (++place->item == chunk->len)
         *place = (struct ordered_place){.chunk = place->chunk + 1};
 }
 

@@ -33,6 +33,8 @@ struct ordered_place ordered_seek(const struct ordered *set, uint64_t rank,
                                   const void *target);
 /* Finds an item that is in the set by its address, and reads none. False if too many share its rank. */
 bool ordered_spot(const struct ordered *set, struct ordered_entry entry, struct ordered_place *place);
+/* Whether a place, which may come from another set, is that of this item. */
+bool ordered_has_at(const struct ordered *set, struct ordered_place place, const void *item);
 /* NULL at the end. */
 const void *ordered_at(const struct ordered *set, struct ordered_place place);
 void ordered_step(const struct ordered *set, struct ordered_place *place);

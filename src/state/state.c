@@ -149,6 +149,8 @@ void cursor_seek(struct cursor *cursor, struct key from)
 
 static bool cursor_wants(const struct cursor *cursor, const void *record)
 {
+    if (cursor->wanted.count == 0)
+        return true;
     struct key key = cursor->key_of(record);
     for (size_t i = 0; i < cursor->wanted.count; i++) {
         bool as_prefix = cursor->by_prefix && i + 1 == cursor->wanted.count;
@@ -178,7 +180,24 @@ const void *state_get(const struct state *state, const struct table *table, stru
     return record && key_compare(table->keys[BY_KEY](record), key) == 0 ? record : NULL;
 }
 
-static void swap_in_index(struct table_content *content, int index, const void *before, const void *after)
+static bool can_follow(const struct ordered *set, const struct footprint *print)
+{
+    return print->found && ordered_has_at(set, print->place, print->found);
+}
+
+static struct ordered_place place_of(const struct ordered *set, const struct target *target,
+                                     const void *record, const struct footprint *print)
+{
+    struct ordered_entry entry = {rank_of(target->key), record};
+    struct ordered_place place = print->place;
+    if (!ordered_has_at(set, place, record) && !ordered_spot(set, entry, &place))
+        place = ordered_seek(set, entry.rank, is_before, target);
+    assert(ordered_at(set, place) == record);
+    return place;
+}
+
+static void swap_in_index(struct table_content *content, int index, const void *before, const void *after,
+                          struct footprint *print)
 {
     const struct table *table = content->table;
     struct ordered *set = &content->indexes[index];
@@ -190,13 +209,10 @@ static void swap_in_index(struct table_content *content, int index, const void *
         .primary = table->keys[BY_KEY](before ? before : after),
     };
     if (target.key.count > 0) {
-        struct ordered_entry entry = {rank_of(target.key), before};
-        struct ordered_place place;
-        if (!ordered_spot(set, entry, &place))
-            place = ordered_seek(set, entry.rank, is_before, &target);
-        assert(ordered_at(set, place) == before);
+        struct ordered_place place = place_of(set, &target, before, print);
         if (new_key.count > 0 && key_compare(target.key, new_key) == 0) {
             ordered_replace(set, place, after);
+            print->place = place;
             return;
         }
         ordered_remove(set, place);
@@ -205,18 +221,27 @@ static void swap_in_index(struct table_content *content, int index, const void *
     if (new_key.count == 0)
         return;
     struct ordered_entry entry = {rank_of(new_key), after};
-    ordered_insert(set, ordered_seek(set, entry.rank, is_before, &target), entry);
+    if (!can_follow(set, print))
+        print->place = ordered_seek(set, entry.rank, is_before, &target);
+    print->found = ordered_at(set, print->place);
+    ordered_insert(set, print->place, entry);
 }
 
-void state_swap(struct state *state, const struct table *table, const void *before, const void *after)
+void state_swap_along(struct state *state, const struct table *table, const void *before, const void *after,
+                      struct trail *trail)
 {
     if (before == after)
         return;
     struct table_content *content = content_of(state, table);
     for (int index = 0; index < TABLE_MAX_INDEXES && table->keys[index]; index++)
-        swap_in_index(content, index, before, after);
+        swap_in_index(content, index, before, after, &trail->indexes[index]);
     record_ref(after);
     record_unref(before);
+}
+
+void state_swap(struct state *state, const struct table *table, const void *before, const void *after)
+{
+    state_swap_along(state, table, before, after, &(struct trail){0});
 }
 
 const struct table *state_table_of_key(const struct state *state, const char *key_text)

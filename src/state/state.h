@@ -51,6 +51,17 @@ const void *cursor_first(struct cursor cursor);
 
 /* Replaces `before`, which is what the state holds, with `after`. Either may be NULL. */
 void state_swap(struct state *state, const struct table *table, const void *before, const void *after);
+/* Where a swap went in each index. Another state with the same history is spared the search. */
+struct trail {
+    struct footprint {
+        struct ordered_place place;
+        const void *found; /* Compared, and never read. */
+    } indexes[TABLE_MAX_INDEXES];
+};
+
+/* The same. `trail` is zeroed, or from this swap in a state that then held the same records. It is set. */
+void state_swap_along(struct state *state, const struct table *table, const void *before, const void *after,
+                      struct trail *trail);
 /* Gives an empty state the records of another with the same tables. */
 void state_copy(struct state *to, const struct state *from);
 /* For one table, or with NULL for all of them; and for the state as a whole. */

@@ -14,8 +14,10 @@
 #define APPLICATION_ID 1297437524 /* "MUST" */
 #define SPELL(number) SPELL_EXPANDED(number)
 #define SPELL_EXPANDED(number) #number
-#define SMALL_CACHE "PRAGMA cache_size = -256"
-#define LARGE_CACHE "PRAGMA cache_size = -16384"
+#define SMALL_CACHE \
+    "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304"
+#define LARGE_CACHE \
+    "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 16000; PRAGMA journal_size_limit = 134217728"
 
 enum {
     SMALL_WRITE_BYTES = 4 * 1024,
@@ -124,7 +126,7 @@ static bool prepare_to_write(struct sqlite_backend *self)
         return true;
     if (!run(self->db,
              self->safety == SQLITE_SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = OFF") ||
-        !run(self->db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304"))
+        !run(self->db, "PRAGMA journal_mode = WAL; " SMALL_CACHE))
         return false;
     self->has_schema = self->has_schema || run(self->db, schema);
     return self->has_schema && prepare(self->db, "INSERT INTO records VALUES (?1, ?2, ?3)", &self->insert) &&

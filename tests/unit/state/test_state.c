@@ -149,3 +149,25 @@ TEST(records_that_are_edited_in_turn_are_each_stored_as_last_edited)
     vec_each (change, &batch.changes)
         assert_contains(change->stored.data, "after");
 }
+
+TEST(a_second_state_follows_the_first_ones_trail_only_where_it_still_leads)
+{
+    AUTO(free_state) struct state *first = state_new(note_tables);
+    AUTO(free_state) struct state *second = state_new(note_tables);
+    AUTO(strmap_clear) struct strmap expected = {0};
+    struct random random = {{8}};
+    for (int round = 0; round < 30; round++) {
+        bool is_taken_back = round % 10 == 3; /* Its splits stay, so that the two are laid out differently. */
+        AUTO(strmap_clear) struct strmap forgotten = {0};
+        strmap_set_all(&forgotten, &expected);
+        AUTO(batch_clear) struct batch batch = batch_start(first);
+        for (int i = 0; i < 300; i++)
+            change_at_random(&batch, is_taken_back ? &forgotten : &expected, &random, false);
+        batch_apply(&batch, first);
+        if (is_taken_back)
+            batch_reverse(&batch);
+        batch_apply(&batch, is_taken_back ? first : second);
+        assert_finds(state_all(second, &notes_table), &expected, "", NULL);
+        assert_finds(state_find(second, &notes_table, NOTES_BY_OWNER, KEY("a")), &expected, "", "a");
+    }
+}
