@@ -8,8 +8,10 @@ static uint64_t rotate(uint64_t word, unsigned bits)
     return word << bits | word >> (64 - bits);
 }
 
-static void mix(uint64_t v[4], int rounds)
+/* Inlined and unrolled, the state stays in registers. */
+__attribute__((always_inline)) static inline void mix(uint64_t v[4], int rounds)
 {
+#pragma GCC unroll 4
     for (int i = 0; i < rounds; i++) {
         v[0] += v[1];
         v[2] += v[3];
@@ -23,7 +25,7 @@ static void mix(uint64_t v[4], int rounds)
     }
 }
 
-static void absorb(uint64_t v[4], uint64_t word)
+__attribute__((always_inline)) static inline void absorb(uint64_t v[4], uint64_t word)
 {
     v[3] ^= word;
     mix(v, 2);

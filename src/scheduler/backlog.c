@@ -101,9 +101,11 @@ bool backlog_work(struct backlog *backlog, struct transaction *tx, const struct 
     size_t known = run.site.presences.len;
 
     bool goes_on = true;
-    for (int left = CHORES_PER_STEP; left > 0 && goes_on && run_has_room(&run); left--)
-        goes_on = do_chore(&run, backlog->chores.group, &backlog->chores.items[backlog->done]) &&
-                  ++backlog->done < backlog->chores.len;
+    for (int left = CHORES_PER_STEP; left > 0 && goes_on && run_has_room(&run); left--) {
+        struct chore *chore = &backlog->chores.items[backlog->done];
+        goes_on = do_chore(&run, backlog->chores.group, chore) && ++backlog->done < backlog->chores.len;
+        unref_record(&chore->allocation); /* Or the whole job would be in memory twice. */
+    }
     if (goes_on)
         account_for(backlog, &run, known);
     else

@@ -8,7 +8,7 @@
 #define TICK (10 * MILLISECOND)
 
 enum {
-    CHANGES_PER_TURN = 12,
+    CHANGES_PER_TURN = 16,
     TURNS_AT_ONCE_MAX = 250,
 };
 

@@ -13,7 +13,7 @@
 enum {
     /* The scheduler stays this close to the disk, which bounds memory and the length of a sync. */
     WRITES_UNDER_WAY_MAX = 64,
-    CHANGES_UNDER_WAY_MAX = 4000,
+    CHANGES_UNDER_WAY_MAX = 12000,
 };
 
 #define AT(member) offsetof(struct server_settings, member)
