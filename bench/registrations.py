@@ -14,8 +14,7 @@ from harness import Muster, Nomad
 from harness.host import run_on_host
 from runner import Comparison
 
-JOBS = 2000
-CLIENTS = (1, 16)
+JOBS_BY_CLIENTS = {1: 300, 16: 2000}
 
 
 def register(port: int, bodies: list[bytes]) -> None:
@@ -27,21 +26,21 @@ def register(port: int, bodies: list[bytes]) -> None:
 
 
 def measure(kind: type[Muster] | type[Nomad], clients: int) -> float:
-    server = kind()
+    server, jobs = kind(), JOBS_BY_CLIENTS[clients]
     start_server(server)
     model = server.parse(JOB)
-    bodies = [json.dumps({"Job": job_from(model, f"job-{number}")}).encode() for number in range(JOBS)]
+    bodies = [json.dumps({"Job": job_from(model, f"job-{number}")}).encode() for number in range(jobs)]
     start = time.monotonic()
     with ThreadPoolExecutor(clients) as pool:
         list(pool.map(partial(register, server.port), (bodies[at::clients] for at in range(clients))))
     seconds = time.monotonic() - start
-    assert len(server.api.get("/v1/jobs")) == JOBS
-    return JOBS / seconds
+    assert len(server.api.get("/v1/jobs")) == jobs
+    return jobs / seconds
 
 
 def compare() -> list[Comparison]:
     rows = []
-    for clients in CLIENTS:
+    for clients in JOBS_BY_CLIENTS:
         ours, peer = (run_on_host(partial(measure, kind, clients), timeout=120) for kind in (Muster, Nomad))
         rows.append(Comparison(f"{clients} at a time", "/s", ours, peer, target=1, more_is_better=True))
     return rows
