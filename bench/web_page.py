@@ -78,7 +78,8 @@ def time_load(browser: "Browser") -> float:
     browser.open("/ui/jobs/bench")
     milliseconds = float(browser.evaluate("window.usable"))
     browser.click("Next")
-    browser.wait_for_text(f"51–100 of {COUNT:,}", "work[50]")
+    browser.wait_for_text(f"51–100 of {COUNT:,}")
+    assert len(browser.text("[aria-label=Allocations] .id").split()) == 50
     assert not browser.errors()
     return milliseconds
 
@@ -99,7 +100,7 @@ def measure() -> tuple[list[float], int]:
     _, real = start_loaded_agent()
     times = []
     for _ in range(LOADS):
-        browser = Browser()
+        browser = Browser(records_requests=False)
         times.append(time_load(browser))
         browser.driver.quit()
     browser = Browser()

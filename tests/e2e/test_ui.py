@@ -7,7 +7,7 @@ import pytest
 
 from acl_setup import ROOT_SECRET, everything_in, new_token, start_with_acls
 from group_jobs import HTTP_PORT, LISTEN, block, checked_service, job, shell, task
-from harness import stays, wait_for
+from harness import Api, stays, wait_for
 
 SLEEPER = task("main", shell("exec sleep 600"))
 QUICKLY = block("update", min_healthy_time="10ms", max_parallel=3)
@@ -210,6 +210,10 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     browser.wait_for_text("6 B", within="Value")
     act("Delete", "Delete the key")
     assert muster.api.get("/v1/kv/?keys") == []
+    browser.click("New key")
+    browser.fill("Key", "a/../b")
+    browser.confirm("Create")
+    browser.wait_for_text("a/../b", "0 B")
 
     browser.click("Variables")
     browser.click("New variable")
@@ -316,6 +320,7 @@ def test_users_text_stays_text_on_every_page_and_fits_a_phone(muster, browser):
     (allocation,) = wait_for(lambda: muster.api.get("/v1/allocations"))
     muster.run(job(main.replace("tags = [", f'tags = ["{MARKUP}", '), name=name))
     muster.api.put(f"/v1/kv/{quote(HOSTILE)}", HOSTILE)
+    Api("http://127.0.0.1:8500").put("/v1/agent/service/register", {"Name": "outside", "Tags": [HOSTILE]})
     muster.api.put("/v1/var/secret", {"Items": {HOSTILE: HOSTILE}})
 
     home = f"jobs/{quote(name, safe='')}"
@@ -333,6 +338,7 @@ def test_users_text_stays_text_on_every_page_and_fits_a_phone(muster, browser):
         f"clients/{allocation['NodeID']}": name,
         "services": "1 warning",
         "services/web": SHOWN,
+        "services/outside": SHOWN,
         "kv": SHOWN,
         f"kv/{quote(HOSTILE)}": SHOWN,
         "variables": "secret",

@@ -141,21 +141,24 @@ export class Visit {
   /** Replaces what it watched before. The first reads wait for the stream, so that no change falls between.
    * @param {string} namespace @param {string[]} topics */
   watch(namespace, topics) {
-    const impatience = setTimeout(() => this.refreshNow(), STREAM_WAIT_MS);
+    const readNow = () => {
+      clearTimeout(impatience);
+      this.refreshNow();
+    };
+    const impatience = setTimeout(readNow, STREAM_WAIT_MS);
     const query = { namespace, topic: topics, index: Number.MAX_SAFE_INTEGER, payload: false };
     this.#watching.abort();
     this.#watching = new AbortController();
     this.stream = "opening";
     follow(`/v1/event/stream${queryText(query)}`, AbortSignal.any([this.signal, this.#watching.signal]), {
       opened: () => {
-        clearTimeout(impatience);
         this.stream = "live";
-        this.refreshNow();
+        readNow();
       },
       line: () => this.#live.forEach((resource) => resource.refresh()),
       failed: (error) => {
         this.stream = error.isPassing ? "lost" : "refused";
-        if (!error.isPassing) this.refreshNow();
+        if (!error.isPassing) readNow();
         this.redraw();
       },
     });

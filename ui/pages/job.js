@@ -80,7 +80,9 @@ function groupsCard(visit, { job, summary }) {
       ["Tasks", (group) => commas(group.Tasks.map((task) => [task.Name, " ", muted(task.Driver)])), "wide"],
       ["Services", (group) => serviceLinks(job, group), "wide"],
       ["Each reserves", reservation, "wide"],
-      !isEverywhere && !job.Stop && ["", (group) => scaleButton(visit, job, group), "tight number"],
+      !isEverywhere &&
+        !job.Stop &&
+        !isParent(job) && ["", (group) => scaleButton(visit, job, group), "tight number"],
     ]),
   );
 }

@@ -34,15 +34,18 @@ return [...candidates].find((element) => element.checkVisibility() && nameOf(ele
 class Browser:
     """It needs no stopping, since it ends with the host."""
 
-    def __init__(self, url: str = "http://127.0.0.1:4646") -> None:
+    def __init__(self, url: str = "http://127.0.0.1:4646", records_requests: bool = True) -> None:
         self.url = url
         home = tempfile.mkdtemp()
         options: Any = getattr(webdriver, "ChromeOptions")()
         options.binary_location = find_program("chromium")
         for flag in (*FLAGS, f"--user-data-dir={home}", *(["--no-sandbox"] if os.getuid() == 0 else [])):
             options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        options.add_experimental_option("perfLoggingPrefs", {"enablePage": False})
+        logs = {"browser": "ALL"}
+        if records_requests:  # Which slows each one down.
+            logs["performance"] = "ALL"
+            options.add_experimental_option("perfLoggingPrefs", {"enablePage": False})
+        options.set_capability("goog:loggingPrefs", logs)
         options.add_experimental_option(
             "prefs", {"session": {"restore_on_startup": 4, "startup_urls": ["about:blank"]}}
         )
