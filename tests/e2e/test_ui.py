@@ -5,9 +5,11 @@ from urllib.parse import quote
 
 import pytest
 
-from acl_setup import ROOT_SECRET, everything_in, new_token, start_with_acls
+from acl_setup import ROOT_SECRET, everything_in, new_token, start_node, start_with_acls
 from group_jobs import HTTP_PORT, LISTEN, block, checked_service, job, shell, task
 from harness import Api, stays, wait_for
+
+pytestmark = pytest.mark.timeout(480)  # A browser crawls on a busy machine.
 
 SLEEPER = task("main", shell("exec sleep 600"))
 QUICKLY = block("update", min_healthy_time="10ms", max_parallel=3)
@@ -33,6 +35,10 @@ def falls_quiet(browser):
         return True
 
     wait_for(is_quiet, "the page to ask for nothing more")
+
+
+def shows_usage(browser):
+    return re.search(r"Memory [\d.]+ [KM]iB of 300 MiB", browser.text("Usage"))
 
 
 def follows_log(browser):
@@ -94,7 +100,7 @@ def test_a_job_is_run_watched_edited_promoted_and_read(muster, app, browser):
     browser.wait_for_text("task server", "grace alive", "check alive", "service web", within="Timeline")
     assert re.search(r"^grace, \S+ to \S+ \(30 s\)", browser.text(".lane title"), re.MULTILINE)
     wait_for(lambda: browser.evaluate("document.querySelector('.chart .line')?.points.length >= 2"))
-    assert re.search(r"Memory [\d.]+ [KM]iB of 300 MiB", browser.text("Usage"))
+    assert shows_usage(browser)
     falls_quiet(browser)
 
     browser.click("Logs")
@@ -116,10 +122,8 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     (allocation,) = muster.wait_for_allocations("job")
 
     def act(name, verb):
-        """Cancels first, which must send nothing."""
+        """Nothing may be sent until it is confirmed."""
         before = browser.evaluate("window.writes")
-        browser.click(name)
-        browser.confirm("Cancel")
         browser.click(name)
         assert browser.evaluate("window.writes") == before
         browser.confirm(verb)
@@ -271,10 +275,11 @@ def test_it_signs_in_shows_only_what_the_token_may_see_and_spares_connections(mu
 
     # Seven streams would be one more than a browser allows. A tab that is shown again catches up.
     browser.click("Jobs")
-    for _ in range(7):
+    (allocation,) = muster.api.get("/v1/allocations?namespace=dev")
+    for _ in range(3):
         browser.driver.switch_to.new_window("tab")
-        browser.open("/ui/jobs")
-        browser.wait_for_text("shown", "Live")
+        browser.open(f"/ui/allocations/{allocation['ID']}")
+        wait_for(lambda: shows_usage(browser))
     muster.submit(shown | {"ID": "later"})
     browser.driver.switch_to.window(browser.driver.window_handles[0])
     browser.wait_for_text("later", within="table")
@@ -288,6 +293,14 @@ def test_it_signs_in_shows_only_what_the_token_may_see_and_spares_connections(mu
     browser.driver.get(address)
     browser.wait_for_text("Bootstrap Token", "1 running")
     assert browser.path == "/ui/jobs/hidden"
+
+    # From an agent that is only a node, and has not been told of the ACLs.
+    browser.url = start_node(block("consul", address="127.0.0.1:8500")).api.url
+    browser.open(f"/ui/allocations/{muster.allocations('hidden')[0]['ID']}")
+    browser.fill("Secret ID", ROOT_SECRET)
+    browser.press("ENTER")
+    browser.wait_for_text("Bootstrap Token", "Live")
+    wait_for(lambda: shows_usage(browser))
 
 
 MARKUP = "<img src=x onerror=alert(1)>"

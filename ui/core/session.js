@@ -20,6 +20,7 @@ export async function signIn(secret) {
   if (!/^[!-~]+$/.test(secret)) throw new ApiError(403, "That is not a token's secret ID.");
   session.token = await send("GET", "/v1/acl/token/self", { token: secret });
   session.refusal = "";
+  session.settings.HasACLs = true; // Its servers have, even if this agent was not told.
   localStorage.setItem(TOKEN_KEY, secret);
 }
 
@@ -42,7 +43,6 @@ async function secretInAddress() {
 
 export async function startSession() {
   session.settings = await get("/ui/assets/settings.json");
-  if (!session.settings.HasACLs) return;
   const given = await secretInAddress().catch((/** @type {ApiError} */ error) => {
     session.refusal = error.message;
     return null;

@@ -38,8 +38,7 @@ export function lonePanel(title, ...content) {
 
 /** @param {ApiError} error @param {string} what */
 function failedPage(error, what) {
-  if (error.status === 403 && !session.token && session.settings.HasACLs)
-    return lonePanel("Sign in", signInForm());
+  if (error.status === 403 && !session.token) return lonePanel("Sign in", signInForm());
   if (error.status === 403) {
     const hint = ["Ask for a policy that allows it, or ", link(to.token, "use another token"), "."];
     return lonePanel(`This token may not see ${what}`, notice("bad", error.message), h("p", null, hint));

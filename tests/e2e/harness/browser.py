@@ -62,8 +62,9 @@ class Browser:
         self.driver.get(self.url + path)
 
     def go(self, path: str) -> None:
-        """To another page as a link would, which is much cheaper than `open`, and waits until it has loaded."""
-        old = wait_for(lambda: self.evaluate("document.querySelector('main')"))
+        """To another page as a link would, which is much cheaper than `open`. Waits until it has loaded."""
+        wait_for(lambda: self.text("main"))
+        old = self.evaluate("document.querySelector('main')")
         self.evaluate("import('/ui/assets/core/addresses.js').then(({go}) => go(arguments[0]))", path)
         loaded = "document.querySelector('main[aria-busy=false]')"
         wait_for(lambda: self.evaluate(loaded) not in (None, old), f"{path} to load")
