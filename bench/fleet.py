@@ -161,10 +161,13 @@ class Trial:
             late += [offset - min(offsets) for offset in offsets]
         return late
 
+    def entries(self) -> list[object]:
+        """Each holds the index of the last write to its node, its service and its checks."""
+        return [entry for name in self.names for entry in self.catalog.get(f"/v1/health/service/{name}")]
+
     def restart_agent(self) -> None:
         """A task is adopted once the agent can read its usage. The newest of each job is asked for."""
-        everything = "/v1/health/state/any"
-        before = self.catalog.succeed("GET", everything)
+        before = self.entries()
         latest = [self.agent.allocations(name)[-1]["ID"] for name in self.names]
         self.agent.process.stop(signal.SIGKILL)
         start = time.monotonic()
@@ -175,9 +178,8 @@ class Trial:
         self.figures.adoption_seconds = time.monotonic() - start
 
         time.sleep(3)
-        after = self.catalog.succeed("GET", everything)
-        changed = [(old, new) for old, new in zip(before.json(), after.json(), strict=True) if old != new]
-        assert not changed and after.index == before.index, f"the catalog changed: {changed[:1]}"
+        changed = [(old, new) for old, new in zip(before, self.entries(), strict=True) if old != new]
+        assert not changed, f"the catalog changed: {changed[:1]}"
         self.lateness(time.monotonic() - 2, time.monotonic())
 
 

@@ -4,13 +4,21 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
+
+#define TRIM_DELAY (5 * SECOND)
+#define TURNS_BETWEEN_TRIMS 200000
 
 static struct {
     struct event_base *base;
     struct list deferred, at_finish;
     bool stopping;
+    struct timer trim;
+    void *heap_end;
+    unsigned turns_since_trim;
 } loop;
 
 /* Like running out of memory: no caller could carry on. */
@@ -75,10 +83,30 @@ void loop_turn(void)
     run_deferred();
 }
 
+static void trim(UNUSED struct timer *timer)
+{
+    malloc_trim(0);
+    loop.heap_end = sbrk(0);
+}
+
+/* malloc gives back only the end of its heap, where one live block keeps all that a burst of work used. So
+ * the rest is given back once the heap has stopped growing, and now and then while there is work. */
+static void plan_trim(void)
+{
+    if (sbrk(0) == loop.heap_end && ++loop.turns_since_trim < TURNS_BETWEEN_TRIMS)
+        return;
+    loop.heap_end = sbrk(0);
+    loop.turns_since_trim = 0;
+    timer_set_after(&loop.trim, TRIM_DELAY, trim);
+}
+
 void loop_run(void)
 {
-    while (!loop.stopping)
+    while (!loop.stopping) {
         loop_turn();
+        plan_trim();
+    }
+    timer_stop(&loop.trim);
     loop.stopping = false;
 }
 
