@@ -25,7 +25,7 @@ void *record_new(const struct type *type) __attribute__((returns_nonnull));
 void *record_edit(const void *record) __attribute__((returns_nonnull));
 
 /* A copy in one block, which is smaller and quicker to free. Nothing that it owns may be changed, though
- * record_edit works as ever. For types without bytes or values, whose SHARED members are at the top. */
+ * record_edit works as ever. For types without bytes, whose SHARED members are at the top. */
 void *record_pack(const void *record) __attribute__((returns_nonnull));
 
 /* Both accept NULL. */

@@ -2,6 +2,7 @@
 #include "base/record.h"
 
 #include "base/slabs.h"
+#include "base/value.h"
 
 #include <assert.h>
 #include <string.h>
@@ -24,6 +25,18 @@ static bool may_own(const struct field *field)
 static size_t items_size(const struct type *type, const struct any_vec *vec)
 {
     return vec->len * (size_t)((char *)collection_item(type, vec, 1) - (char *)collection_item(type, vec, 0));
+}
+
+static const struct type *const content_types[] = {
+    [VALUE_STRING] = &type_string,
+    [VALUE_LIST] = LIST_OF(&type_value),
+    [VALUE_OBJECT] = MAP_TO(&type_value),
+};
+
+/* The type of what a free-form value holds. */
+static const struct type *content_type(const struct value *value)
+{
+    return content_types[value->kind] ? content_types[value->kind] : &type_int;
 }
 
 static void measure(const struct type *type, const void *value, struct extent *extent)
@@ -54,8 +67,11 @@ static void measure(const struct type *type, const void *value, struct extent *e
             measure(type->element, collection_item(type, value, i), extent);
         }
         break;
+    case TYPE_VALUE:
+        measure(content_type(value), &((const struct value *)value)->string, extent);
+        break;
     default:
-        assert(type->kind != TYPE_BYTES && type->kind != TYPE_VALUE);
+        assert(type->kind != TYPE_BYTES);
     }
 }
 
@@ -109,6 +125,9 @@ static void move_owned(const struct type *type, void *value, struct space *space
                 move_text(space, (char **)item - 1);
             move_owned(type->element, item, space);
         }
+        break;
+    case TYPE_VALUE:
+        move_owned(content_type(value), &((struct value *)value)->string, space);
         break;
     case TYPE_SHARED:
         record_ref(pointer_target(value));

@@ -102,7 +102,8 @@ static int link_job(const struct state *state, void *loaded, struct error *err)
 
 const struct table node_jobs_table = {"jobs", &type_job, 1, {job_key}};
 const struct table node_allocations_table = {
-    "allocations", &type_allocation_record, 1, {allocation_key, allocation_job_key}, link_job};
+    "allocations", &type_allocation_record, 1, {allocation_key, allocation_job_key},
+    link_job,      .is_packed = true};
 
 static void delete_if_unused(struct store *store, const struct job *job)
 {

@@ -62,7 +62,8 @@ const struct table catalog_entries_table = {
     "catalog-entries",
     &type_catalog_entry,
     1,
-    {by_id, by_name, by_allocation, by_destination, by_address, if_from_outside}};
+    {by_id, by_name, by_allocation, by_destination, by_address, if_from_outside},
+    .is_packed = true};
 
 static const char *destination_of(const struct registration *service)
 {

@@ -22,7 +22,7 @@ static struct key journal_job(const void *record)
 }
 
 const struct table journals_table = {
-    "journals", &type_journal, 1, {journal_key, journal_service, journal_job}};
+    "journals", &type_journal, 1, {journal_key, journal_service, journal_job}, .is_packed = true};
 
 /* Each renaming of a service leaves a journal behind. The one that has been quiet longest makes way. */
 static void make_room(struct batch *batch, const char *allocation_id)

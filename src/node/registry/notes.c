@@ -34,4 +34,5 @@ static struct key note_key(const void *record)
     return KEY(((const struct registry_note *)record)->id);
 }
 
-const struct table registry_notes_table = {"registry-notes", &type_registry_note, 1, {note_key}};
+const struct table registry_notes_table = {
+    "registry-notes", &type_registry_note, 1, {note_key}, .is_packed = true};
