@@ -4,6 +4,7 @@
 #include "base/dict.h"
 #include "base/random.h"
 #include "model/causes.h"
+#include "node/launch_queue.h"
 #include "node/node_meta.h"
 #include "node/runtime.h"
 #include "node/silence.h"
@@ -19,6 +20,7 @@ struct node_context {
     struct strmap host_variables; /* The agent's environment, less what tasks must not see. */
     struct node_meta meta;
     struct silence silence;
+    struct launch_queue launches;
     struct random random;
     struct dict runners; /* Of struct allocation_runner, by ID. */
     struct dict watches; /* What templates read: see node/templates/watches.h. */

@@ -178,8 +178,9 @@ static void on_changes(void *context, void *reply, const struct error *err)
         if (!find_job(session, (*job)->job_modify_index))
             vec_push(&session->jobs, record_ref(*job));
     vec_each (item, &changes->allocations) {
-        struct allocation *allocation = *item;
+        AUTO(unref_record) struct allocation *allocation = *item;
         record_assign(&allocation->job, find_job(session, allocation->job_index));
+        *item = record_pack(allocation);
     }
     session->index = changes->index;
     errand_hasten(&session->poll, 0, send_poll);

@@ -97,9 +97,15 @@ static void tell(struct task_runner *task, struct life_event event)
 
 /* ---- What the driver says ---- */
 
+static void leave_queue(struct task_runner *task)
+{
+    launch_queue_leave(&task->allocation->node->launches, &task->ticket);
+}
+
 static void on_progress(void *context, const char *message, const char *image)
 {
     struct task_runner *task = context;
+    leave_queue(task);
     struct task_event *event = task_event_with(task, "Driver", "driver_message", message);
     if (image)
         strmap_set(&event->details, "image", image);
@@ -109,6 +115,7 @@ static void on_progress(void *context, const char *message, const char *image)
 static void on_started(void *context, const struct run_start *start)
 {
     struct task_runner *task = context;
+    leave_queue(task);
     if (task->is_unheard)
         allocation_runner_step_soon(task->allocation); /* After the news of its end, if that follows. */
     task->is_unconfirmed = task->is_unheard = false;
@@ -126,6 +133,7 @@ static void on_started(void *context, const struct run_start *start)
 static void on_failed(void *context, const struct error *err)
 {
     struct task_runner *task = context;
+    leave_queue(task);
     task->is_unconfirmed = false;
     if (task_runner_machine(task)->phase != PHASE_KILLED)
         task_event_with(task, "Driver Failure", "driver_error", err->message);
@@ -135,6 +143,7 @@ static void on_failed(void *context, const struct error *err)
 static void on_exited(void *context, const struct run_exit *exit)
 {
     struct task_runner *task = context;
+    leave_queue(task);
     task->is_unconfirmed = task->is_unheard = false;
     task->memory_kills += exit->out_of_memory;
     task_event_exited(task, exit);
@@ -155,9 +164,15 @@ static void start(struct task_runner *task)
     task->run = task_request_start(task, &observer, &err);
     if (task->run)
         return;
+    leave_queue(task);
     task->is_unconfirmed = false;
     task_event_with(task, "Failed Validation", "validation_error", err.message);
     tell(task, (struct life_event){LIFE_ON_START_FAILED, .fatal = true});
+}
+
+static void on_turn_to_start(struct launch_ticket *ticket)
+{
+    start(CONTAINER_OF(ticket, struct task_runner, ticket));
 }
 
 static void await_save(struct task_runner *task)
@@ -172,8 +187,8 @@ void task_runner_saved(struct task_runner *task, uint64_t index)
         return;
     if (task->ended_run)
         driver_release(TAKE(task->ended_run));
-    if (task->start_is_due)
-        start(task);
+    if (task->start_is_due && !link_is_listed(&task->ticket.link))
+        launch_queue_enter(&task->allocation->node->launches, &task->ticket, on_turn_to_start);
 }
 
 static void start_once_saved(struct task_runner *task)
@@ -199,6 +214,7 @@ static void send_kill_signal(struct task_runner *task)
 static void kill_run(struct task_runner *task)
 {
     task->start_is_due = false;
+    leave_queue(task);
     if (task->run)
         driver_kill(task->run);
     else
@@ -253,6 +269,7 @@ void task_runner_carry_out(struct task_runner *task, const struct effect *effect
 
 void task_runner_clear(struct task_runner *task)
 {
+    leave_queue(task);
     task_steps_close(task);
     strmap_clear(&task->variables);
 }

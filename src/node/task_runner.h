@@ -5,6 +5,7 @@
 #include "model/allocation.h"
 #include "model/task_env.h"
 #include "node/drivers/driver.h"
+#include "node/launch_queue.h"
 
 struct allocation_runner;
 
@@ -19,6 +20,7 @@ struct task_runner {
     bool is_unconfirmed;   /* It was starting when the agent went down, and may have started. */
     bool is_unheard;       /* It was running then, and its driver has yet to say whether it still is. */
     uint32_t memory_kills; /* Since the agent started. */
+    struct launch_ticket ticket;
 
     struct task_steps *steps; /* NULL when no step is open. */
     /* From templates with `env = true`. A step may change them, for the next start or command. */
