@@ -120,8 +120,10 @@ size_t rotated_log_splice(struct rotated_log *log, int pipe)
     /* The kernel does not splice to a file that is open for appending. */
     ssize_t moved = 0;
     if (fcntl(log->fd, F_SETFL, O_NONBLOCK) == 0 && lseek(log->fd, 0, SEEK_END) >= 0)
-        moved = MAX(splice(pipe, NULL, log->fd, NULL, (size_t)room, SPLICE_F_NONBLOCK), 0);
+        moved = splice(pipe, NULL, log->fd, NULL, (size_t)room, SPLICE_F_NONBLOCK);
     fcntl(log->fd, F_SETFL, O_NONBLOCK | O_APPEND);
+    if (moved < 0)
+        return 0;
     log->size += moved;
     return (size_t)moved;
 }

@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -210,6 +211,8 @@ def test_logs_rotate_and_every_read_is_whole(muster, app):
     assert all(muster.task_log(allocation, "whole") == expected for _ in range(30))
     logs = directory_of(muster, allocation) / "alloc/logs"
     assert len(list(logs.glob("cut.stdout.*"))) == 2
+    for text in map(Path.read_bytes, logs.glob("*.stdout.*")):
+        assert len(text) <= 1 << 20 and text.endswith(b"\n")
     kept = muster.task_log(allocation, "cut")
     assert 1 << 19 < len(kept) <= 2 << 20 and expected.endswith(kept)
 
