@@ -120,12 +120,7 @@ def test_prometheus_sees_a_tag_edit_a_repair_a_flap_and_a_breaker(muster, consul
     prometheus.sees('muster_catalog_drift_repairs_total{field="ID"}', 1)
     prometheus.sees("sum(muster_catalog_open_breakers)", 0)
 
-    def change_the_tags(request, forward):
-        if request.is_write and request.body:
-            request.body = json.dumps(request.json() | {"Tags": ["undone"]}).encode()
-        return forward(request)
-
-    proxy.intercept(change_the_tags)
+    proxy.change_tags(["undone"])
     muster.run(web("three"))
     prometheus.sees('muster_catalog_open_breakers{registry="consul"}', 1)
     prometheus.sees('muster_catalog_drift_repairs_total{field="Tags"}', 4)

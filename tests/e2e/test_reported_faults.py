@@ -1,6 +1,5 @@
 """The faults that users reported against Nomad, watched from outside on a real Consul."""
 
-import json
 import time
 
 from harness import Consul, ConsulProxy, Muster, shared, wait_for
@@ -257,12 +256,7 @@ def test_an_entry_that_is_removed_edited_or_lost_is_repaired(muster, consul, pro
 
 
 def test_a_registry_that_undoes_every_write_trips_the_breaker(muster, consul, proxy, app):
-    def change_the_tags(request, forward):
-        if request.is_write and request.json()["Name"] == "web":
-            request.body = json.dumps(request.json() | {"Tags": ["undone"]}).encode()
-        return forward(request)
-
-    proxy.intercept(change_the_tags)
+    proxy.change_tags(["undone"], "web")
     muster.start(proxy.config)
     muster.run(web_job(app, 'tags = ["right"]'))
     [allocation] = muster.wait_for_allocations("web")

@@ -224,12 +224,7 @@ def test_registrations_that_are_repaired_held_back_or_cut_off(muster, consul, pr
     muster.restart()
     assert why(muster, "service", "web", "all-well").writes == [("register", "new"), ("register", "repair")]
 
-    def change_the_tags(request, forward):
-        if request.is_write:
-            request.body = json.dumps(request.json() | {"Tags": ["undone"]}).encode()
-        return forward(request)
-
-    proxy.intercept(change_the_tags)
+    proxy.change_tags(["undone"])
     proxy.clear()
     muster.run(web_job(app, 'tags = ["right"]', name="fought"))
     account = why(muster, "service", "fought", "breaker")

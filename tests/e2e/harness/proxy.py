@@ -97,6 +97,16 @@ class ConsulProxy:
 
         self.intercept(slowly)
 
+    def change_tags(self, tags: list[str], service: str | None = None) -> None:
+        """Consul stores these in place of what is registered: for one service, or for all."""
+
+        def changed(request: Exchange, forward: Forward) -> Response:
+            if request.is_write and request.body and service in (None, request.json().get("Name")):
+                request.body = json.dumps(request.json() | {"Tags": tags}).encode()
+            return forward(request)
+
+        self.intercept(changed)
+
     def behave(self) -> None:
         self._rule = None
 
