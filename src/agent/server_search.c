@@ -5,11 +5,11 @@
 #include "base/log.h"
 #include "model/registration_mark.h"
 #include "net/loop.h"
-
-#include <inttypes.h>
+#include "node/blocking_query.h"
 
 /* Between two queries, so that a Consul that fails or never blocks is not flooded. */
 #define PAUSE SECOND
+#define WAIT (5 * MINUTE)
 
 struct server_search {
     struct http_client *consul;
@@ -68,7 +68,7 @@ static void on_answer(struct http_response *response, const struct net_failure *
         log_warn("agent", "still looking for the service \"%s\" in Consul: %s", search->service,
                  failure ? failure->error.message : err.message);
     search->has_complained = failed;
-    if (failure || !text_to_uint(http_headers_get(&response->headers, "X-Consul-Index"), &search->index))
+    if (failure || !blocking_query_index(response, CONSUL_INDEX_HEADER, &search->index))
         search->index = 0;
     timer_set_after(&search->pause, PAUSE, ask);
 }
@@ -79,9 +79,10 @@ static void ask(struct timer *timer)
     AUTO(buf_clear) struct buf target = {0};
     buf_add_text(&target, "/v1/catalog/service/");
     http_add_path(&target, search->service);
-    buf_printf(&target, "?tag=rpc&stale&wait=5m&index=%" PRIu64, search->index);
+    buf_add_text(&target, "?tag=rpc&stale");
+    blocking_query_hold(&target, search->index, WAIT);
     struct http_call_options options = {
-        .target = target.data, .timeout = 6 * MINUTE, .max_body_bytes = 1 << 20, .long_lived = true};
+        .target = target.data, .timeout = WAIT + MINUTE, .max_body_bytes = 1 << 20, .long_lived = true};
     search->call = http_call_start(search->consul, &options, on_answer, search);
 }
 

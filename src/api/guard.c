@@ -50,7 +50,8 @@ static const struct field admission_fields[] = {
 };
 static const struct type type_admission = STRUCT_TYPE(struct admission, admission_fields);
 
-const char *request_secret(const struct http_request *request)
+/* The token that came with the request, or NULL. */
+static const char *request_secret(const struct http_request *request)
 {
     static const char scheme[] = "Bearer ";
     const char *bearer = http_header(request, "Authorization");

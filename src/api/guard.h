@@ -37,6 +37,3 @@ int guard_reconsider(struct http_request *request, struct error *err);
 /* As a gate, for the task API: lets in any caller with a token that holds, and none without. A request that
  * it has to hold is started over. It needs a guard even with ACLs off, when only tasks' tokens hold. */
 bool guard_authenticate(struct guard *guard, struct http_request *request);
-
-/* The token that came with the request, or NULL. */
-const char *request_secret(const struct http_request *request);

@@ -81,6 +81,17 @@ int hex_digit_value(char digit)
     return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
 }
 
+bool hex_read(const char **at, int digits, uint32_t *out)
+{
+    for (*out = 0; digits > 0; digits--, ++*at) {
+        int digit = hex_digit_value(**at);
+        if (digit < 0)
+            return false;
+        *out = *out << 4 | (uint32_t)digit;
+    }
+    return true;
+}
+
 void buf_add_url_escaped(struct buf *out, const char *text)
 {
     static const bool is_plain[256] = {

@@ -12,6 +12,8 @@ bool base64_decode(const char *text, size_t len, struct buf *out);
 void buf_add_hex(struct buf *out, const void *data, size_t len);
 /* -1 for anything but a hexadecimal digit. */
 int hex_digit_value(char digit);
+/* Reads exactly that many digits of a terminated text, and moves `at` past those that it took. */
+bool hex_read(const char **at, int digits, uint32_t *out);
 
 /* Escapes all but unreserved characters, so the result is safe as a path segment or a query value. */
 void buf_add_url_escaped(struct buf *out, const char *text);

@@ -49,7 +49,6 @@ void log_write(enum log_level level, const char *part, const char *format, ...) 
 /* `part` names who speaks: log_info("registry", "wrote %s", id). The arguments are not evaluated
  * when the level is off. */
 #define log_at(level, ...) (log_is_wanted(level) ? log_write(level, __VA_ARGS__) : (void)0)
-#define log_trace(...) log_at(LOG_TRACE, __VA_ARGS__)
 #define log_debug(...) log_at(LOG_DEBUG, __VA_ARGS__)
 #define log_info(...) log_at(LOG_INFO, __VA_ARGS__)
 #define log_warn(...) log_at(LOG_WARN, __VA_ARGS__)

@@ -61,6 +61,12 @@ const char *text_after(const char *text, const char *prefix)
     return strncmp(text_or_empty(text), text_or_empty(prefix), len) == 0 ? text_or_empty(text) + len : NULL;
 }
 
+bool path_is_within(const char *path, const char *top)
+{
+    const char *rest = text_after(path, top);
+    return rest && (!*rest || *rest == '/');
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return text_after(text, prefix) != NULL;

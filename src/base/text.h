@@ -35,6 +35,8 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows `prefix`, or NULL when the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+/* Whether `path` is `top`, or goes on from it with a "/". Neither is normalized. */
+bool path_is_within(const char *path, const char *top);
 
 /* A "*" in the pattern stands for any text, even none. Neither may be NULL. */
 bool wildcard_matches(const char *pattern, const char *text);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "cli/input.h"
+#include "cli/views.h"
 #include "model/acl.h"
 
 static char *operand_path(const struct client *client, const char *folder)
@@ -12,19 +13,12 @@ static char *operand_path(const struct client *client, const char *folder)
     return text_format("/v1/acl/%s%s%s", folder, *name ? "/" : "", name);
 }
 
-int acl_show(struct client *client, const struct value *answer, void (*print)(const struct value *answer))
-{
-    if (wants_format(client->invocation))
-        return print_formatted(client->invocation, answer, &client->err);
-    print(answer);
-    return 0;
-}
-
 int acl_get_and_show(struct client *client, const char *folder, void (*print)(const struct value *answer))
 {
     AUTO(free_text) char *path = operand_path(client, folder);
     AUTO(value_clear) struct value answer = {0};
-    return client_call_json(client, "GET", path, NULL, &answer) < 0 ? -1 : acl_show(client, &answer, print);
+    return client_call_json(client, "GET", path, NULL, &answer) < 0 ? -1
+                                                                    : show_answer(client, &answer, print);
 }
 
 int acl_delete(struct client *client, const char *folder)
@@ -178,7 +172,7 @@ static int put_role(struct client *client)
     AUTO(value_clear) struct value answer = {0};
     if (client_put(client, &type_acl_role, role, &answer, "/v1/acl/role") < 0)
         return -1;
-    return acl_show(client, &answer, print_role);
+    return show_answer(client, &answer, print_role);
 }
 
 static int list_roles(struct client *client)

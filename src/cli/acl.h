@@ -4,9 +4,7 @@
 #include "cli/client.h"
 #include "cli/output.h"
 
-/* Prints an answer as -json or -t asks, or else with `print`. */
-int acl_show(struct client *client, const struct value *answer, void (*print)(const struct value *answer));
-/* The same for a GET of /v1/acl/<folder>, and below it the operand if there is one. */
+/* Shows the answer to a GET of /v1/acl/<folder>, and below it the operand if there is one. */
 int acl_get_and_show(struct client *client, const char *folder, void (*print)(const struct value *answer));
 /* Deletes what the operand names, under `folder`. */
 int acl_delete(struct client *client, const char *folder);

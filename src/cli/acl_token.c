@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/acl.h"
 #include "cli/input.h"
+#include "cli/views.h"
 #include "model/acl.h"
 
 enum {
@@ -61,7 +62,7 @@ static int bootstrap(struct client *client)
     AUTO(value_clear) struct value token = {0};
     if (client_put(client, &type_acl_bootstrap_request, &request, &token, "/v1/acl/bootstrap") < 0)
         return -1;
-    return acl_show(client, &token, print_token);
+    return show_answer(client, &token, print_token);
 }
 
 /* Roles that are given replace those that it has. */
@@ -102,7 +103,7 @@ static int put_token(struct client *client)
     AUTO(value_clear) struct value answer = {0};
     if (client_put(client, &type_acl_token, token, &answer, "/v1/acl/token") < 0)
         return -1;
-    return acl_show(client, &answer, print_token);
+    return show_answer(client, &answer, print_token);
 }
 
 static int list_tokens(struct client *client)

@@ -46,10 +46,7 @@ static int inspect(struct client *client)
     if (find_job_and(client, "versions", "diffs", &history) < 0 || choose_version(client, &history, &at) < 0)
         return -1;
     const struct value *job = &items_at(&history, "Versions")->items[at];
-    if (wants_format(client->invocation))
-        return print_formatted(client->invocation, job, &client->err);
-    print_wrapped_job(job);
-    return 0;
+    return show_answer(client, job, print_wrapped_job);
 }
 
 static void print_version(const struct value *history, size_t at, bool full)
@@ -93,10 +90,7 @@ static int show_history(struct client *client)
 static int print_list(struct client *client, struct value *list, void (*print)(const struct value *list))
 {
     sort_newest_first(list);
-    if (wants_format(client->invocation))
-        return print_formatted(client->invocation, list, &client->err);
-    print(list);
-    return 0;
+    return show_answer(client, list, print);
 }
 
 static int list_allocations(struct client *client)

@@ -1,6 +1,7 @@
 /* `operator metrics`: what one agent has counted and measured. */
 #include "cli/client.h"
 #include "cli/output.h"
+#include "cli/views.h"
 
 static int show_metrics(struct client *client)
 {
@@ -15,10 +16,7 @@ static int show_metrics(struct client *client)
     AUTO(value_clear) struct value answer = {0};
     if (client_get(client, &answer, "/v1/metrics") < 0)
         return -1;
-    if (wants_format(invocation))
-        return print_formatted(invocation, &answer, &client->err);
-    print_json(&answer);
-    return 0;
+    return show_answer(client, &answer, print_json);
 }
 
 static const struct type type_format = ENUM_TYPE("json", "prometheus");

@@ -7,7 +7,7 @@
 #include "cli/usage_view.h"
 #include "cli/views.h"
 
-static bool is_live(const struct value *allocation)
+bool may_be_running(const struct value *allocation)
 {
     const char *status = text_at(allocation, "ClientStatus");
     return text_equal(status, "running") || text_equal(status, "pending");
@@ -173,7 +173,7 @@ static void print_resources(struct client *client, const struct value *node, con
     struct amounts given = {0};
     struct amounts usable = {0};
     vec_each (allocation, items_at(allocations, ""))
-        add_resources(&given, value_at(allocation, "Resources"), is_live(allocation));
+        add_resources(&given, value_at(allocation, "Resources"), may_be_running(allocation));
     add_resources(&usable, value_at(node, "Resources"), 1);
     add_resources(&usable, value_at(node, "Reserved"), -1);
     print_use("Allocated Resources", given, usable);

@@ -15,12 +15,6 @@ PRINTF(1, 2) static void tell(const char *format, ...)
     say("%s: %s\n", when_text(clock_wall()).text, message);
 }
 
-static bool may_be_running(const struct value *allocation)
-{
-    const char *status = text_at(allocation, "ClientStatus");
-    return text_equal(status, "running") || text_equal(status, "pending");
-}
-
 static void tell_changes(const struct value *before, const struct value *after)
 {
     const char *id = text_at(after, "ID"), *status = text_at(after, "ClientStatus");

@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+int show_answer(struct client *client, const struct value *answer, void (*print)(const struct value *answer))
+{
+    if (wants_format(client->invocation))
+        return print_formatted(client->invocation, answer, &client->err);
+    print(answer);
+    return 0;
+}
+
 void print_allocations(const struct value *list)
 {
     if (items_at(list, "")->len == 0) {

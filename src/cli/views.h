@@ -1,7 +1,11 @@
 /* The pieces of output that several commands share. Each takes what the API answered. */
 #pragma once
 
+#include "cli/client.h"
 #include "cli/output.h"
+
+/* Prints an answer as -json or -t asks, or else with `print`. */
+int show_answer(struct client *client, const struct value *answer, void (*print)(const struct value *answer));
 
 void print_allocations(const struct value *list);
 void print_deployments(const struct value *list);

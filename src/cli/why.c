@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "cli/client.h"
 #include "cli/output.h"
+#include "cli/views.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -250,10 +251,7 @@ static int ask(struct client *client, const struct value *match)
     if (client_get(client, &account, "/v1/why/%s/%s?utc_offset=%s", text_at(match, "Kind"),
                    text_at(match, "ID"), int_text(local(clock_wall()).tm_gmtoff).text) < 0)
         return -1;
-    if (wants_format(client->invocation))
-        return print_formatted(client->invocation, &account, &client->err);
-    print_account(&account);
-    return 0;
+    return show_answer(client, &account, print_account);
 }
 
 static int why(struct client *client)

@@ -4,7 +4,7 @@ static const struct type type_severity = ENUM_TYPE("ok", "note", "problem");
 static const struct type type_subject_kind = ENUM_TYPE("job", "allocation", "service", "node");
 static const struct type type_source =
     ENUM_TYPE("job", "scheduler", "deployment", "node", "task", "check", "registry");
-const struct type type_standing = ENUM_TYPE("critical", "pending", "warning", "passing");
+static const struct type type_standing = ENUM_TYPE("critical", "pending", "warning", "passing");
 
 #define AT(member) offsetof(struct subject_name, member)
 static const struct field subject_fields[] = {
@@ -67,7 +67,7 @@ static const struct field span_fields[] = {
     {"Text", NULL, &type_string, AT(text)},   {0},
 };
 #undef AT
-const struct type type_stretch = STRUCT_TYPE(struct stretch, span_fields);
+static const struct type type_stretch = STRUCT_TYPE(struct stretch, span_fields);
 
 #define AT(member) offsetof(struct registry_write, member)
 static const struct field write_fields[] = {

@@ -124,8 +124,8 @@ struct account {
     struct strlist job_ids; /* Of a service: the jobs that it was made from. */
 };
 
-extern const struct type type_account, type_moment, type_stretch, type_registry_write, type_subject_name,
-    type_service_instance, type_standing;
+extern const struct type type_account, type_moment, type_registry_write, type_subject_name,
+    type_service_instance;
 
 void service_instances_clear(struct service_instances *instances);
 void account_release(struct account *account);

@@ -97,7 +97,8 @@ static void tell_unreported(struct teller *teller, const struct allocation *allo
             clock_of(teller, allocation->create_time).text);
 }
 
-void tell_troubles(struct teller *teller, const struct allocation *allocation)
+/* What has gone wrong with it or holds it up, but for its services. */
+static void tell_troubles(struct teller *teller, const struct allocation *allocation)
 {
     const char *node = text_or_empty(allocation->node_name);
     struct about about = {allocation, allocation->node_id};

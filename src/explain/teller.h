@@ -104,9 +104,6 @@ nanos end_of(const struct allocation *allocation);
 
 /* ---- instances.c ---- */
 
-/* Describes the journal's entry, live or not. Release `checks` with vec_clear. */
-struct service_instance instance_of(const struct state *state, const struct journal *journal,
-                                    const struct allocation *allocation);
 /* Its registry's copy was repaired or held back so lately that the trouble may not be over. */
 bool is_being_fought_over(const struct journal *journal, nanos now);
 
@@ -142,8 +139,6 @@ void tell_services(struct teller *teller, struct service_instances *instances);
 /* allocation.c */
 /* Why the servers told it to stop, to follow "because". */
 const char *stop_in_words(const struct teller *teller, const struct allocation *allocation);
-/* What has gone wrong with it or holds it up, but for its services. */
-void tell_troubles(struct teller *teller, const struct allocation *allocation);
 /* Tells the troubles of the few that most need it, and leaves those first in the list. */
 void tell_most_troubled(struct teller *teller, struct roll *allocations);
 /* Sorts `more`. */

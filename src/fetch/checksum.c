@@ -1,4 +1,5 @@
 #include "base/encoding.h"
+#include "base/openssl_cleanup.h"
 #include "fetch/fetch.h"
 
 #include <openssl/evp.h>
@@ -12,8 +13,6 @@ enum {
     LIST_MAX_BYTES = 4 << 20,
     CHUNK_BYTES = 64 * 1024
 };
-
-DEFINE_CLEANUP(free_digest_context, EVP_MD_CTX, EVP_MD_CTX_free)
 
 static const struct {
     const char *name;

@@ -33,8 +33,7 @@ static char *find_in_tree(const char *pattern, struct error *err)
     AUTO(free_text) char *tree = realpath(TREE, NULL);
     if (inside && tree && glob(whole, 0, NULL, &found) == 0 && found.gl_pathc == 1) {
         AUTO(free_text) char *real = realpath(found.gl_pathv[0], NULL);
-        const char *rest = text_after(real, tree);
-        if (rest && (!*rest || *rest == '/'))
+        if (path_is_within(real, tree))
             return TAKE(real);
     }
     error_set(err, "\"%s\" must name exactly one thing in what was fetched", pattern);

@@ -193,29 +193,10 @@ int regex_next(struct regex *regex, const char *text, size_t len, struct regex_c
     return 0;
 }
 
-size_t regex_group_count(const struct regex *regex)
-{
-    return pcre2_get_ovector_count(regex->match) - 1;
-}
-
-const char *regex_group_name(const struct regex *regex, size_t group)
-{
-    uint32_t count;
-    uint32_t entry_size;
-    PCRE2_SPTR entry;
-    pcre2_pattern_info(regex->code, PCRE2_INFO_NAMECOUNT, &count);
-    pcre2_pattern_info(regex->code, PCRE2_INFO_NAMEENTRYSIZE, &entry_size);
-    pcre2_pattern_info(regex->code, PCRE2_INFO_NAMETABLE, (void *)&entry);
-    for (; count > 0; count--, entry += entry_size)
-        if ((size_t)(entry[0] << 8 | entry[1]) == group)
-            return (const char *)entry + 2;
-    return NULL;
-}
-
 bool regex_group(const struct regex *regex, size_t group, size_t *start, size_t *end)
 {
     const size_t *offsets = pcre2_get_ovector_pointer(regex->match);
-    if (group > regex_group_count(regex) || offsets[2 * group] == PCRE2_UNSET)
+    if (group >= pcre2_get_ovector_count(regex->match) || offsets[2 * group] == PCRE2_UNSET)
         return false;
     *start = offsets[2 * group];
     *end = offsets[2 * group + 1];

@@ -26,11 +26,8 @@ struct regex_cursor {
 int regex_next(struct regex *regex, const char *text, size_t len, struct regex_cursor *cursor,
                struct error *err);
 
-/* Groups count from 1; 0 is the whole match. */
-size_t regex_group_count(const struct regex *regex);
-/* NULL for a group without a name. */
-const char *regex_group_name(const struct regex *regex, size_t group);
-/* The bytes of a group in the latest match. False when it took no part. */
+/* The bytes of a group in the latest match. False when it took no part. Groups count from 1; 0 is the whole
+ * match. */
 bool regex_group(const struct regex *regex, size_t group, size_t *start, size_t *end);
 
 /* Appends the text with every match replaced. In `replacement`, $1, ${1}, $name and ${name} stand for

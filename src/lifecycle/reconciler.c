@@ -1,4 +1,5 @@
 /* The set of entries, their queues, and when the registry is listed. */
+#include "base/backoff.h"
 #include "base/hash.h"
 #include "lifecycle/reconciler_private.h"
 
@@ -267,10 +268,8 @@ static nanos next_listing(const struct reconciler *reconciler)
         return NANOS_NEVER;
     if (reconciler->wants_listing)
         return 0;
-    if (reconciler->outage) {
-        nanos pause = FIRST_RETRY << MIN(reconciler->failures, 8U);
-        return reconciler->listing_ended + MIN(pause, LONGEST_RETRY);
-    }
+    if (reconciler->outage)
+        return reconciler->listing_ended + backoff(FIRST_RETRY, reconciler->failures, LONGEST_RETRY);
     if (reconciler->traits->is_faithful)
         return NANOS_NEVER;
     nanos hurried = HURRIED_GAP + (nanos)reconciler->by_id.len * HURRIED_GAP_PER_ENTRY;

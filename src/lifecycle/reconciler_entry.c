@@ -1,4 +1,5 @@
 /* One entry's steps: which comes next, and what its outcome teaches. */
+#include "base/backoff.h"
 #include "lifecycle/reconciler_private.h"
 
 #define FIRST_RETRY (250 * MILLISECOND)
@@ -266,8 +267,8 @@ static void fail(struct reconciler *reconciler, struct reconciled *entry,
             entry->action == REGISTRY_REGISTER && reconciler->observer->refused)
             reconciler->observer->refused(entry->owner, outcome->cause);
     }
-    nanos pause = FIRST_RETRY << MIN(entry->failures, 8U);
-    entry->not_before = now + MIN(pause, is_refusal ? LONGEST_RETRY_REFUSED : LONGEST_RETRY_UNREACHABLE);
+    nanos longest = is_refusal ? LONGEST_RETRY_REFUSED : LONGEST_RETRY_UNREACHABLE;
+    entry->not_before = now + backoff(FIRST_RETRY, entry->failures, longest);
     entry->failures++;
 
     /* A failed write is no attempt at the removal that has become due meanwhile. */

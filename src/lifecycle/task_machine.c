@@ -22,7 +22,8 @@ static const struct field machine_fields[] = {
 #undef AT
 const struct type type_task_machine = STRUCT_TYPE(struct task_machine, machine_fields);
 
-bool task_machine_has_run(const struct task_machine *machine)
+/* From the start being asked for until the end is known. */
+static bool task_machine_has_run(const struct task_machine *machine)
 {
     return machine->phase >= PHASE_STARTING && machine->phase <= PHASE_KILLED;
 }

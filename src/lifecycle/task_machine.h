@@ -66,7 +66,5 @@ void task_machine_skip_delay(const struct task_context *task);
 /* Takes a dead task back to held. */
 void task_machine_revive(const struct task_context *task);
 
-/* From the start being asked for until the end is known. */
-bool task_machine_has_run(const struct task_machine *machine);
 /* Its services must go, although it may still be alive. */
 bool task_machine_is_stopping(const struct task_machine *machine);

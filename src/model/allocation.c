@@ -7,7 +7,7 @@
 const struct type type_desired_status = ENUM_TYPE("run", "stop", "evict");
 const struct type type_client_status =
     ENUM_TYPE("pending", "running", "complete", "failed", "lost", "unknown");
-const struct type type_task_status = ENUM_TYPE("pending", "running", "dead");
+static const struct type type_task_status = ENUM_TYPE("pending", "running", "dead");
 const struct type type_core_ids = {.kind = TYPE_LIST, .size = sizeof(struct core_ids), .element = &type_int};
 
 #define AT(member) offsetof(struct task_event, member)
@@ -136,7 +136,7 @@ static const struct field transition_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_desired_transition = STRUCT_TYPE(struct desired_transition, transition_fields);
+static const struct type type_desired_transition = STRUCT_TYPE(struct desired_transition, transition_fields);
 
 #define AT(member) offsetof(struct network_status, member)
 static const struct field network_status_fields[] = {

@@ -165,10 +165,9 @@ struct allocation {
     nanos updated_at, stopped_at; /* When it was last updated in place; and told to stop, or given up. */
 };
 
-extern const struct type type_allocation, type_desired_status, type_client_status, type_task_status,
-    type_task_event, type_task_state, type_task_states, type_allocated_port, type_allocated_task,
-    type_allocated_resources, type_core_ids, type_allocation_deployment, type_reschedule_tracker,
-    type_desired_transition, type_network_status;
+extern const struct type type_allocation, type_desired_status, type_client_status, type_task_event,
+    type_task_state, type_task_states, type_allocated_port, type_allocated_task, type_allocated_resources,
+    type_core_ids, type_allocation_deployment, type_reschedule_tracker, type_network_status;
 
 /* Complete, failed or lost: nothing of it runs, and that never changes. */
 bool client_status_has_ended(enum client_status status);

@@ -20,7 +20,7 @@ static const struct field group_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_deployment_group = STRUCT_TYPE(struct deployment_group, group_fields);
+static const struct type type_deployment_group = STRUCT_TYPE(struct deployment_group, group_fields);
 
 enum {
     TURNS_MAX = 10

@@ -41,7 +41,7 @@ struct deployment {
     nanos create_time, modify_time;
 };
 
-extern const struct type type_deployment, type_deployment_status, type_deployment_group;
+extern const struct type type_deployment, type_deployment_status;
 
 /* Running or paused. False for NULL. */
 bool deployment_is_active(const struct deployment *deployment);

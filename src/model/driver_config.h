@@ -182,7 +182,7 @@ struct plugins_config {
     struct docker_plugin docker;
 };
 
-extern const struct type type_raw_exec_plugin, type_exec_plugin, type_docker_plugin;
+extern const struct type type_raw_exec_plugin, type_docker_plugin;
 /* Its rows are named after the plugins: find the row whose hcl_name is the block's label. */
 extern const struct type type_plugins_config;
 

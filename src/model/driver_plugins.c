@@ -23,7 +23,7 @@ static const struct field exec_plugin_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_exec_plugin = STRUCT_TYPE_WITH_UNSET(struct exec_plugin, exec_plugin_fields);
+static const struct type type_exec_plugin = STRUCT_TYPE_WITH_UNSET(struct exec_plugin, exec_plugin_fields);
 
 #define AT(member) offsetof(struct docker_plugin_auth, member)
 static const struct field docker_plugin_auth_fields[] = {

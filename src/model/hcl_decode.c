@@ -33,11 +33,6 @@ static const struct hcl_rules *rules_for(const struct hcl_rules *rules, const st
     return &none;
 }
 
-static const struct hcl_body **origin_in(const struct hcl_rules *rules, void *object)
-{
-    return rules->origin ? (const struct hcl_body **)(void *)((char *)object + rules->origin - 1) : NULL;
-}
-
 static const struct type *behind_pointer(const struct type *type)
 {
     return type->kind == TYPE_POINTER || type->kind == TYPE_SHARED ? type->element : type;
@@ -340,8 +335,6 @@ static int decode(struct hcl_decoder *decoder, const struct hcl_body *body, cons
     struct target target = {decoder, body, type, object, rules_for(decoder->rules, type)};
     if (!decoder->merge)
         fields_mark_unset(type, object);
-    if (target.rules->origin)
-        *origin_in(target.rules, object) = body;
     size_t used = 0;
     fields_each (field, type) {
         if (!labels || (field->flags & (FIELD_LABEL | FIELD_ALIAS)) != FIELD_LABEL ||
@@ -375,21 +368,4 @@ int hcl_decode_block(struct hcl_decoder *decoder, const struct hcl_instance *blo
                      void *object)
 {
     return decode(decoder, block->body, block->labels, type, object);
-}
-
-void hcl_forget_origins(const struct hcl_rules *rules, const struct type *type, void *object)
-{
-    if (type->kind == TYPE_STRUCT) {
-        const struct hcl_body **origin = origin_in(rules_for(rules, type), object);
-        if (origin)
-            *origin = NULL;
-        fields_each (field, type)
-            if (!(field->flags & FIELD_ALIAS))
-                hcl_forget_origins(rules, field->type, field_in(object, field));
-    } else if (type->kind == TYPE_LIST || type->kind == TYPE_MAP) {
-        for (size_t i = 0; i < collection_len(object); i++)
-            hcl_forget_origins(rules, type->element, collection_item(type, object, i));
-    } else if (type != behind_pointer(type) && pointer_target(object)) {
-        hcl_forget_origins(rules, type->element, pointer_target(object));
-    }
 }

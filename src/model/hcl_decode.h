@@ -39,15 +39,7 @@ struct hcl_rules {
     bool (*unknown)(struct hcl_decoder *decoder, const char *name, struct span where, void *object);
     /* Runs after the body has been decoded. */
     void (*finish)(struct hcl_decoder *decoder, const struct hcl_body *body, void *object);
-    /* HCL_ORIGIN(struct task, origin), for a `const struct hcl_body *origin` member without a row. The
-     * decoder points it at the body that the struct came from. It moves with the struct, and is NULL in
-     * a copy or a struct from JSON. Later checks then say
-     *     diagnostics_error(all, hcl_where(task->origin, "resources.cpu"), ...)
-     * so only the few structs that paths start from need one. */
-    size_t origin;
 };
-
-#define HCL_ORIGIN(c_type, member) (offsetof(c_type, member) + 1)
 
 struct hcl_decoder {
     struct diagnostics *diagnostics;
@@ -72,6 +64,3 @@ int hcl_decode_block(struct hcl_decoder *decoder, const struct hcl_instance *blo
 /* For hooks: an attribute into a value of any type, with the conversions of the file's HCL version. */
 int hcl_decode_attribute(struct hcl_decoder *decoder, const struct hcl_attribute *attribute,
                          const struct type *type, void *value);
-
-/* Sets every origin under the object to NULL. Call it before the body is cleared, if the object lives on. */
-void hcl_forget_origins(const struct hcl_rules *rules, const struct type *type, void *object);

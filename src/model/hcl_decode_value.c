@@ -171,7 +171,6 @@ static int convert_struct(const struct conversion *conversion, const struct valu
         vec_push(&body.attributes,
                  (struct hcl_attribute){member->key, member->value, where, where, body.version});
     int result = hcl_decode(conversion->decoder, &body, type, out);
-    hcl_forget_origins(conversion->decoder->rules, type, out);
     vec_clear(&body.attributes);
     return result;
 }

@@ -60,7 +60,8 @@ static const struct field device_request_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_device_request = STRUCT_TYPE_WITH_UNSET(struct device_request, device_request_fields);
+static const struct type type_device_request =
+    STRUCT_TYPE_WITH_UNSET(struct device_request, device_request_fields);
 
 #define AT(member) offsetof(struct resources, member)
 static const struct field resources_fields[] = {

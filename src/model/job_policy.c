@@ -4,7 +4,7 @@
 
 static const struct type type_restart_mode = ENUM_TYPE("fail", "delay");
 static const struct type type_delay_function = ENUM_TYPE("constant", "exponential", "fibonacci");
-const struct type type_health_source = ENUM_TYPE("", "checks", "task_states", "manual");
+static const struct type type_health_source = ENUM_TYPE("", "checks", "task_states", "manual");
 
 /* The defaults of these two depend on the job's type: see job_canonicalize.c. */
 #define AT(member) offsetof(struct restart_policy, member)

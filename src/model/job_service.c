@@ -7,7 +7,8 @@ static const struct type type_address_mode = ENUM_TYPE("auto", "host", "driver",
 static const struct type type_check_address_mode = ENUM_TYPE("", "host", "driver", "alloc");
 static const struct type type_on_update = ENUM_TYPE("require_healthy", "ignore_warnings", "ignore");
 
-const struct type type_check_headers = {TYPE_MAP, sizeof(struct check_headers), .element = &type_strlist};
+static const struct type type_check_headers = {TYPE_MAP, sizeof(struct check_headers),
+                                               .element = &type_strlist};
 
 #define AT(member) offsetof(struct check_restart, member)
 static const struct field check_restart_fields[] = {

@@ -8,5 +8,5 @@
 #define NULLABLE FIELD_NULL_IF_EMPTY
 #define BLOCKS (FIELD_BLOCK | FIELD_NULL_IF_EMPTY)
 
-extern const struct type type_check_headers, type_expose_config, type_device_request, type_change_script,
-    type_ephemeral_disk, type_group_consul, type_mount_options, type_health_source;
+extern const struct type type_expose_config, type_change_script, type_ephemeral_disk, type_group_consul,
+    type_mount_options;

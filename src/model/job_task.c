@@ -111,7 +111,7 @@ static const struct field volume_mount_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_volume_mount = STRUCT_TYPE_WITH_UNSET(struct volume_mount, volume_mount_fields);
+static const struct type type_volume_mount = STRUCT_TYPE_WITH_UNSET(struct volume_mount, volume_mount_fields);
 
 #define AT(member) offsetof(struct csi_plugin, member)
 static const struct field csi_plugin_fields[] = {

@@ -141,4 +141,4 @@ static inline bool task_is_sidecar(const struct task *task)
     return task->lifecycle && task->lifecycle->sidecar;
 }
 
-extern const struct type type_task, type_task_template, type_task_artifact, type_vault, type_volume_mount;
+extern const struct type type_task, type_task_template, type_task_artifact, type_vault;

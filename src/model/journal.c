@@ -18,6 +18,8 @@ static const struct field change_fields[] = {
 #undef AT
 const struct type type_field_change = STRUCT_TYPE(struct field_change, change_fields);
 
+static const struct type type_entry_sketch;
+
 #define AT(member) offsetof(struct entry_sketch, member)
 static const struct field sketch_fields[] = {
     {"Address", NULL, &type_string, AT(address)},
@@ -27,7 +29,7 @@ static const struct field sketch_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_entry_sketch = STRUCT_TYPE(struct entry_sketch, sketch_fields);
+static const struct type type_entry_sketch = STRUCT_TYPE(struct entry_sketch, sketch_fields);
 
 #define AT(member) offsetof(struct watch_terms, member)
 static const struct field terms_fields[] = {

@@ -112,8 +112,7 @@ struct journals {
     VEC_OF(struct journal);
 };
 
-extern const struct type type_journal, type_reason, type_reason_kind, type_field_change, type_entry_sketch,
-    type_registry_place;
+extern const struct type type_journal, type_reason, type_reason_kind, type_field_change, type_registry_place;
 DEFINE_CLEAR(reason_clear, struct reason, type_reason)
 
 /* A copy of at most `max` bytes of whole characters, with "..." if there was more. NULL stays NULL. */

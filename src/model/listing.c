@@ -40,7 +40,7 @@ static const struct field group_summary_fields[] = {
     {"Lost", NULL, &type_int, AT(lost)},         {0},
 };
 #undef AT
-const struct type type_group_summary = STRUCT_TYPE(struct group_summary, group_summary_fields);
+static const struct type type_group_summary = STRUCT_TYPE(struct group_summary, group_summary_fields);
 
 #define AT(member) offsetof(struct children_summary, member)
 static const struct field children_fields[] = {

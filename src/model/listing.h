@@ -54,8 +54,8 @@ struct job_submission {
     uint64_t version, job_index;
 };
 
-extern const struct type type_listing, type_scaling_event, type_scaling_events, type_group_summary,
-    type_job_summary, type_job_submission;
+extern const struct type type_listing, type_scaling_event, type_scaling_events, type_job_summary,
+    type_job_submission;
 
 /* A version as the API shows it, with the job's status and CreateIndex. The caller owns the copy. */
 struct job *listing_show(const struct listing *listing, const struct job *version);

@@ -56,7 +56,7 @@ static const struct field resources_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_node_resources = STRUCT_TYPE(struct node_resources, resources_fields);
+static const struct type type_node_resources = STRUCT_TYPE(struct node_resources, resources_fields);
 
 #define AT(member) offsetof(struct allocated_cpu, member)
 static const struct field reserved_cpu_fields[] = {
@@ -80,7 +80,7 @@ static const struct field reserved_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_node_reserved = STRUCT_TYPE(struct node_reserved, reserved_fields);
+static const struct type type_node_reserved = STRUCT_TYPE(struct node_reserved, reserved_fields);
 
 #define AT(member) offsetof(struct node_driver, member)
 static const struct field driver_fields[] = {
@@ -92,7 +92,7 @@ static const struct field driver_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_node_driver = STRUCT_TYPE(struct node_driver, driver_fields);
+static const struct type type_node_driver = STRUCT_TYPE(struct node_driver, driver_fields);
 
 #define AT(member) offsetof(struct node_host_volume, member)
 static const struct field host_volume_fields[] = {
@@ -102,7 +102,7 @@ static const struct field host_volume_fields[] = {
     {0},
 };
 #undef AT
-const struct type type_node_host_volume = STRUCT_TYPE(struct node_host_volume, host_volume_fields);
+static const struct type type_node_host_volume = STRUCT_TYPE(struct node_host_volume, host_volume_fields);
 
 #define AT(member) offsetof(struct node_host_network, member)
 static const struct field host_network_fields[] = {

@@ -138,8 +138,7 @@ struct node {
     bool is_purged;     /* It is deleted as soon as its allocations are marked lost. */
 };
 
-extern const struct type type_node, type_node_status, type_node_eligibility, type_node_resources,
-    type_node_reserved, type_node_driver, type_node_host_volume, type_node_event, type_drain_spec,
+extern const struct type type_node, type_node_status, type_node_eligibility, type_node_event, type_drain_spec,
     type_node_drain, type_drain_history;
 
 enum {

@@ -36,7 +36,7 @@ static const struct field rights_fields[] = {
     {"Rules", NULL, &type_rules, offsetof(struct rights, rules)},
     {0},
 };
-const struct type type_rights = STRUCT_TYPE(struct rights, rights_fields);
+static const struct type type_rights = STRUCT_TYPE(struct rights, rights_fields);
 
 void rules_add(struct rules *rules, struct rule rule)
 {

@@ -72,7 +72,7 @@ struct rights {
     uint64_t fingerprint; /* Equal for callers whose rules are. */
 };
 
-extern const struct type type_rules, type_grant, type_rights;
+extern const struct type type_rules, type_grant;
 DEFINE_CLEAR(rules_clear, struct rules, type_rules)
 DEFINE_CLEAR(grant_clear, struct grant, type_grant)
 

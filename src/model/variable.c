@@ -40,12 +40,6 @@ static const struct field answer_fields[] = {
 };
 const struct type type_job_variables = STRUCT_TYPE(struct job_variables, answer_fields);
 
-static bool is_at_or_under(const char *path, const char *top)
-{
-    const char *rest = text_after(path, top);
-    return rest && (!*rest || *rest == '/');
-}
-
 int variable_check_path(const char *path, struct error *err)
 {
     size_t len =
@@ -54,7 +48,7 @@ int variable_check_path(const char *path, struct error *err)
         return error_of_kind(err, ERROR_INVALID,
                              "invalid path \"%s\": use 1 to %d letters, digits and - _ ~ /",
                              text_or_empty(path), VARIABLE_PATH_MAX);
-    if (is_at_or_under(path, "nomad") && !is_at_or_under(path, "nomad/jobs") &&
+    if (path_is_within(path, "nomad") && !path_is_within(path, "nomad/jobs") &&
         !text_starts_with(path, "nomad/job-templates/"))
         return error_of_kind(
             err, ERROR_INVALID,
@@ -89,7 +83,7 @@ bool variable_is_for_task(const char *path, const struct job *job, const char *g
 bool variable_is_named_after(const char *path, const char *owner, const char *group, const char *task)
 {
     const char *const parts[] = {"nomad/jobs", owner, group, task};
-    for (size_t i = 0; i < ARRAY_LEN(parts) && is_at_or_under(path, parts[i]); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(parts) && path_is_within(path, parts[i]); i++) {
         path += strlen(parts[i]);
         if (!*path++)
             return true;

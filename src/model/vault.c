@@ -1,5 +1,7 @@
 #include "model/vault.h"
 
+#include "base/backoff.h"
+
 #define FIRST_RETRY (250 * MILLISECOND)
 #define LONGEST_RETRY (15 * SECOND)
 
@@ -79,7 +81,7 @@ struct vault_grant vault_grant_in(const struct value *answer)
 
 nanos vault_retry_delay(unsigned failures)
 {
-    return MIN(FIRST_RETRY << MIN(failures, 8U), LONGEST_RETRY);
+    return backoff(FIRST_RETRY, failures, LONGEST_RETRY);
 }
 
 nanos vault_renewal_delay(nanos ttl)

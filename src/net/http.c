@@ -19,6 +19,15 @@ void http_pairs_add_all(struct http_pairs *pairs, const struct http_pairs *more)
         http_pairs_add(pairs, pair->name, pair->value);
 }
 
+void http_pairs_add_credentials(struct http_pairs *headers, const char *credentials)
+{
+    AUTO(free_text) char *pair = text_format("%s%s", credentials, strchr(credentials, ':') ? "" : ":");
+    AUTO(buf_clear) struct buf value = {0};
+    buf_add_text(&value, "Basic ");
+    buf_add_base64(&value, pair, strlen(pair));
+    http_pairs_add(headers, "Authorization", buf_text(&value));
+}
+
 void http_pairs_clear(struct http_pairs *pairs)
 {
     vec_each (pair, pairs) {

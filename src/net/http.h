@@ -31,6 +31,8 @@ struct http_pairs {
 void http_pairs_add(struct http_pairs *pairs, const char *name, const char *value);
 /* Accepts NULL `more`. */
 void http_pairs_add_all(struct http_pairs *pairs, const struct http_pairs *more);
+/* Basic authentication, from "user:password" or a user alone. */
+void http_pairs_add_credentials(struct http_pairs *headers, const char *credentials);
 void http_pairs_clear(struct http_pairs *pairs);
 /* The first value of a header, whatever the case of its name, or NULL. Accepts NULL `headers`. */
 const char *http_headers_get(const struct http_pairs *headers, const char *name);

@@ -13,7 +13,7 @@
 
 struct http_server_options {
     struct listen_address address;
-    struct tls *tls; /* NULL for plain HTTP. tls_reload on it takes effect for new connections. */
+    struct tls *tls; /* NULL for plain HTTP. tls_swap on it takes effect for new connections. */
 
     /* 0 takes the default. */
     size_t max_body_bytes;             /* HTTP_MAX_BODY_BYTES */

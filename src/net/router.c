@@ -209,8 +209,3 @@ void http_server_mount(struct http_server *server, const struct mount *mount)
 {
     vec_push(&server->mounts, *mount);
 }
-
-const struct mount *http_server_mount_at(const struct http_server *server, size_t at)
-{
-    return at < server->mounts.len ? &server->mounts.items[at] : NULL;
-}

@@ -55,6 +55,3 @@ void http_server_move_requests(struct http_server *server);
 
 /* Declares `route`, each row of a table in turn. */
 #define routes_each(route, table) for (const struct route *route = (table); route->pattern; route++)
-
-/* Walks what is mounted: start from 0, and stop at NULL. */
-const struct mount *http_server_mount_at(const struct http_server *server, size_t at);

@@ -1,5 +1,6 @@
 #include "net/server_link.h"
 
+#include "base/backoff.h"
 #include "base/json.h"
 #include "model/cluster_protocol.h"
 #include "net/http_client.h"
@@ -385,5 +386,5 @@ void server_call_cancel(struct server_call *call)
 
 nanos server_retry_delay(unsigned failures)
 {
-    return MIN((10 * MILLISECOND) << MIN(failures, 10U), 2 * SECOND);
+    return backoff(10 * MILLISECOND, failures, 2 * SECOND);
 }

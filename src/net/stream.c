@@ -428,17 +428,6 @@ int stream_fd(const struct stream *stream)
     return stream->socket ? bufferevent_getfd(stream->socket) : -1;
 }
 
-bool stream_is_tls(const struct stream *stream)
-{
-    return stream->session || (stream->opening && stream->opening->tls);
-}
-
-void stream_peer_names(const struct stream *stream, struct strlist *names)
-{
-    if (stream->session && stream->connected)
-        tls_session_peer_names(stream->session, names);
-}
-
 /* Closing a socket that has unread input resets it, and the peer may then lose our last words. So a closing
  * stream ends its output, and discards input until the peer ends too. */
 

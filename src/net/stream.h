@@ -90,6 +90,3 @@ void stream_blame(const struct stream *stream, int code, const char *problem, st
 
 /* -1 until connected. For socket options, not for reading or writing. */
 int stream_fd(const struct stream *stream);
-bool stream_is_tls(const struct stream *stream);
-/* Adds the DNS and URI names in the peer's verified certificate, and its common name. */
-void stream_peer_names(const struct stream *stream, struct strlist *names);

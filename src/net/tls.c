@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/file.h"
+#include "base/openssl_cleanup.h"
 #include "net/loop.h"
 
 #include <openssl/err.h>
@@ -16,9 +17,6 @@ struct tls {
     bool is_server;
     SSL_CTX *context;
 };
-
-DEFINE_CLEANUP(free_context, SSL_CTX, SSL_CTX_free)
-DEFINE_CLEANUP(free_bio, BIO, BIO_free)
 
 static const char *reason_of(unsigned long code)
 {
@@ -163,10 +161,10 @@ static int choose_suites(SSL_CTX *context, const struct tls_options *options, st
     return 0;
 }
 
-int tls_reload(struct tls *tls, const struct tls_options *options, struct error *err)
+static int load_settings(struct tls *tls, const struct tls_options *options, struct error *err)
 {
     ERR_clear_error();
-    AUTO(free_context)
+    AUTO(free_ssl_context)
     SSL_CTX *context = SSL_CTX_new(tls->is_server ? TLS_server_method() : TLS_client_method());
     if (!context)
         return error_set(err, "set up TLS: %s", reason_of(ERR_get_error()));
@@ -180,7 +178,6 @@ int tls_reload(struct tls *tls, const struct tls_options *options, struct error 
         (tls->is_server ? set_up_server : set_up_client)(context, options, err) < 0 ||
         require_names(context, options, err) < 0 || choose_suites(context, options, err) < 0)
         return -1;
-    SSL_CTX_free(tls->context);
     tls->context = TAKE(context);
     return 0;
 }
@@ -189,7 +186,7 @@ static struct tls *tls_new(bool is_server, const struct tls_options *options, st
 {
     AUTO(unref_tls) struct tls *tls = NEW(struct tls);
     *tls = (struct tls){.references = 1, .is_server = is_server};
-    return tls_reload(tls, options, err) < 0 ? NULL : TAKE(tls);
+    return load_settings(tls, options, err) < 0 ? NULL : TAKE(tls);
 }
 
 struct tls *tls_client_new(const struct tls_options *options, struct error *err)
@@ -280,32 +277,4 @@ const char *tls_session_problem(const SSL *session, unsigned long code)
     default:
         return reason_of(code);
     }
-}
-
-/* A name with a NUL in it could pass for a shorter one. */
-static void add_name(struct strlist *names, const ASN1_STRING *name)
-{
-    const unsigned char *bytes = ASN1_STRING_get0_data(name);
-    size_t len = (size_t)ASN1_STRING_length(name);
-    if (len > 0 && !memchr(bytes, 0, len))
-        vec_push(names, mem_dup(bytes, len));
-}
-
-void tls_session_peer_names(const SSL *session, struct strlist *names)
-{
-    X509 *certificate = SSL_get0_peer_certificate(session);
-    if (!certificate || SSL_get_verify_result(session) != X509_V_OK)
-        return;
-    GENERAL_NAMES *alternatives = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
-    for (int i = 0; i < sk_GENERAL_NAME_num(alternatives); i++) {
-        const GENERAL_NAME *name = sk_GENERAL_NAME_value(alternatives, i);
-        if (name->type == GEN_DNS || name->type == GEN_URI)
-            add_name(names, name->d.ia5);
-    }
-    GENERAL_NAMES_free(alternatives);
-
-    const X509_NAME *subject = X509_get_subject_name(certificate);
-    int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-    if (at >= 0)
-        add_name(names, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
 }

@@ -27,8 +27,6 @@ struct tls;
 /* Both read the files at once, and errors name the file. */
 struct tls *tls_client_new(const struct tls_options *options, struct error *err);
 struct tls *tls_server_new(const struct tls_options *options, struct error *err);
-/* Reads files again, for connections made from now on. On failure the old settings stay. */
-int tls_reload(struct tls *tls, const struct tls_options *options, struct error *err);
 
 /* Exchanges the settings of two clients, or of two servers. Accepts NULL. */
 void tls_swap(struct tls *a, struct tls *b);

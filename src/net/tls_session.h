@@ -10,4 +10,3 @@
 SSL *tls_session_new(struct tls *tls, const char *server_name);
 /* Says why a session failed, given the first of OpenSSL's error codes. */
 const char *tls_session_problem(const SSL *session, unsigned long code);
-void tls_session_peer_names(const SSL *session, struct strlist *names);

@@ -124,14 +124,8 @@ char *url_text(const struct url *url)
 
 void url_authorize(const struct url *url, struct http_pairs *headers)
 {
-    if (!url->credentials || http_headers_get(headers, "Authorization"))
-        return;
-    AUTO(free_text)
-    char *pair = text_format("%s%s", url->credentials, strchr(url->credentials, ':') ? "" : ":");
-    AUTO(buf_clear) struct buf value = {0};
-    buf_add_text(&value, "Basic ");
-    buf_add_base64(&value, pair, strlen(pair));
-    http_pairs_add(headers, "Authorization", value.data);
+    if (url->credentials && !http_headers_get(headers, "Authorization"))
+        http_pairs_add_credentials(headers, url->credentials);
 }
 
 bool query_parse(const char *text, struct http_pairs *out)

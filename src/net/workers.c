@@ -104,10 +104,7 @@ static void add_thread(struct lane *lane)
     }
 }
 
-static void finish_with_loop(UNUSED struct deferred *deferred)
-{
-    workers_finish();
-}
+static void finish_with_loop(struct deferred *deferred);
 
 static void prepare(void)
 {
@@ -160,7 +157,8 @@ static void join_threads(void)
     ending = false;
 }
 
-void workers_finish(void)
+/* Blocks until every job has run, calls their `done`, and ends the threads. */
+static void finish_with_loop(UNUSED struct deferred *deferred)
 {
     if (!doorbell.event)
         return;

@@ -27,6 +27,3 @@ void work_submit(struct work *work, enum work_lane lane, void (*run)(struct work
 
 /* True if the job had not begun: neither function will be called. Otherwise `done` is still to come. */
 bool work_cancel(struct work *work);
-
-/* Blocks until every job has run, calls their `done`, and ends the threads. For shutting down. */
-void workers_finish(void);

@@ -1,5 +1,6 @@
 #include "node/catalog_attributes.h"
 
+#include "base/backoff.h"
 #include "base/json.h"
 #include "model/consul_config.h"
 
@@ -81,7 +82,7 @@ static void on_reply(struct http_response *response, const struct net_failure *f
     AUTO(consul_self_clear) struct consul_self self = {0};
     if (failure || response->status != 200 ||
         json_decode(&type_consul_self, response->body.data, response->body.len, 0, &self, NULL) < 0) {
-        nanos pause = MIN(FIRST_RETRY << MIN(attributes->failures, 8U), LONGEST_RETRY);
+        nanos pause = backoff(FIRST_RETRY, attributes->failures, LONGEST_RETRY);
         attributes->failures++;
         /* A token without agent:read is refused every time, and Consul logs each. */
         timer_set_after(&attributes->timer, !failure && response->status == 403 ? REFRESH : pause, ask);

@@ -9,26 +9,20 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool starts_in(const char *path, const char *directory)
-{
-    const char *rest = text_after(path, directory);
-    return rest && (!*rest || *rest == '/');
-}
-
 /* Relative to the allocation's directory, or NULL. */
 static char *place_in_allocation(const struct task_runner *task, const char *path, enum path_use use)
 {
     const char *directory = task->allocation->directory;
-    if (starts_in(path, directory))
+    if (path_is_within(path, directory))
         return path_normalize(path + strlen(directory));
     bool is_known_inside =
-        starts_in(path, "/local") || starts_in(path, "/secrets") || starts_in(path, "/alloc");
+        path_is_within(path, "/local") || path_is_within(path, "/secrets") || path_is_within(path, "/alloc");
     if (path[0] == '/' && use != PATH_TO_WRITE && !is_known_inside)
         return NULL;
     /* Where the task has the shared directory at this very path, that is what is meant. */
     const struct task *spec = task_runner_task(task);
     bool is_rooted_here = driver_isolates_files(spec->driver) && !driver_uses_image(spec->driver);
-    bool is_shared = starts_in(path, "/alloc") || (is_rooted_here && starts_in(path, "alloc"));
+    bool is_shared = path_is_within(path, "/alloc") || (is_rooted_here && path_is_within(path, "alloc"));
     AUTO(free_text) char *joined = text_format("%s/%s", is_shared ? "" : spec->name, path);
     return path_normalize(joined);
 }

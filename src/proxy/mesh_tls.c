@@ -1,6 +1,7 @@
 #include "proxy/mesh_tls.h"
 
 #include "base/dict.h"
+#include "base/openssl_cleanup.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -14,12 +15,6 @@ enum {
     SESSIONS_MAX = 1024,
     READ_AHEAD_BYTES = 112 * 1024
 };
-
-DEFINE_CLEANUP(free_context, SSL_CTX, SSL_CTX_free)
-DEFINE_CLEANUP(free_bio, BIO, BIO_free)
-DEFINE_CLEANUP(free_certificate, X509, X509_free)
-DEFINE_CLEANUP(free_key, EVP_PKEY, EVP_PKEY_free)
-DEFINE_CLEANUP(free_names, GENERAL_NAMES, GENERAL_NAMES_free)
 
 static struct {
     SSL_CTX *context;
@@ -102,7 +97,7 @@ static bool add_roots(SSL_CTX *context, const char *pem)
 {
     AUTO(free_bio) BIO *bio = BIO_new_mem_buf(text_or_empty(pem), -1);
     for (size_t count = 0;; count++) {
-        AUTO(free_certificate) X509 *root = PEM_read_bio_X509(bio, NULL, NULL, NULL);
+        AUTO(free_x509) X509 *root = PEM_read_bio_X509(bio, NULL, NULL, NULL);
         if (!root || !X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root))
             return !root && count > 0;
     }
@@ -112,7 +107,7 @@ static bool add_roots(SSL_CTX *context, const char *pem)
 static bool add_leaf(SSL_CTX *context, const struct mesh_identity *identity)
 {
     AUTO(free_bio) BIO *chain = BIO_new_mem_buf(text_or_empty(identity->certificate), -1);
-    AUTO(free_certificate) X509 *leaf = PEM_read_bio_X509(chain, NULL, NULL, NULL);
+    AUTO(free_x509) X509 *leaf = PEM_read_bio_X509(chain, NULL, NULL, NULL);
     if (!leaf || !SSL_CTX_use_certificate(context, leaf))
         return false;
     for (X509 *more; (more = PEM_read_bio_X509(chain, NULL, NULL, NULL));) {
@@ -126,7 +121,7 @@ static bool add_leaf(SSL_CTX *context, const struct mesh_identity *identity)
 
 int mesh_tls_load(const struct mesh_identity *identity, struct error *err)
 {
-    AUTO(free_context) SSL_CTX *context = context_new();
+    AUTO(free_ssl_context) SSL_CTX *context = context_new();
     if (!context || !add_roots(context, identity->roots))
         return error_set(err, "the mesh's roots cannot be used: %s", text_or(mesh_tls_problem(NULL), "none"));
     if (!add_leaf(context, identity))

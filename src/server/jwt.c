@@ -1,6 +1,7 @@
 #include "server/jwt.h"
 
 #include "base/encoding.h"
+#include "base/openssl_cleanup.h"
 
 #include <openssl/core_names.h>
 #include <openssl/ec.h>
@@ -25,8 +26,6 @@ DEFINE_CLEANUP(free_curve, EC_GROUP, EC_GROUP_free)
 DEFINE_CLEANUP(free_point, EC_POINT, EC_POINT_free)
 DEFINE_CLEANUP(free_builder, OSSL_PARAM_BLD, OSSL_PARAM_BLD_free)
 DEFINE_CLEANUP(free_parameters, OSSL_PARAM, OSSL_PARAM_free)
-DEFINE_CLEANUP(free_key_maker, EVP_PKEY_CTX, EVP_PKEY_CTX_free)
-DEFINE_CLEANUP(free_digest, EVP_MD_CTX, EVP_MD_CTX_free)
 DEFINE_CLEANUP(free_signature, ECDSA_SIG, ECDSA_SIG_free)
 
 struct signing_key {
@@ -74,7 +73,7 @@ static struct signing_key derive_key(const struct keyring *keyring)
             OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_PRIV_KEY, number) &&
             OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_PUB_KEY, key.point, sizeof key.point));
     AUTO(free_parameters) OSSL_PARAM *parameters = OSSL_PARAM_BLD_to_param(builder);
-    AUTO(free_key_maker) EVP_PKEY_CTX *maker = EVP_PKEY_CTX_new_from_name(NULL, "EC", NULL);
+    AUTO(free_key_context) EVP_PKEY_CTX *maker = EVP_PKEY_CTX_new_from_name(NULL, "EC", NULL);
     require(parameters && maker && EVP_PKEY_fromdata_init(maker) == 1 &&
             EVP_PKEY_fromdata(maker, &key.pair, EVP_PKEY_KEYPAIR, parameters) == 1);
     return key;
@@ -98,7 +97,7 @@ static char *encoded_signature(const struct signing_key *key, const char *text)
 {
     uint8_t der[DER_SIGNATURE_MAX_BYTES];
     size_t len = sizeof der;
-    AUTO(free_digest) EVP_MD_CTX *digest = EVP_MD_CTX_new();
+    AUTO(free_digest_context) EVP_MD_CTX *digest = EVP_MD_CTX_new();
     require(digest && EVP_DigestSignInit(digest, NULL, EVP_sha256(), NULL, key->pair) == 1 &&
             EVP_DigestSign(digest, der, &len, (const uint8_t *)text, strlen(text)) == 1);
     AUTO(free_signature) ECDSA_SIG *signature = d2i_ECDSA_SIG(NULL, &(const uint8_t *){der}, (long)len);
@@ -129,7 +128,7 @@ static bool is_signed(const struct keyring *keyring, const char *text, size_t le
     uint8_t der[DER_SIGNATURE_MAX_BYTES];
     int der_len = i2d_ECDSA_SIG(signature, &(uint8_t *){der});
     AUTO(signing_key_clear) struct signing_key key = derive_key(keyring);
-    AUTO(free_digest) EVP_MD_CTX *digest = EVP_MD_CTX_new();
+    AUTO(free_digest_context) EVP_MD_CTX *digest = EVP_MD_CTX_new();
     bool holds = der_len > 0 && digest &&
                  EVP_DigestVerifyInit(digest, NULL, EVP_sha256(), NULL, key.pair) == 1 &&
                  EVP_DigestVerify(digest, der, (size_t)der_len, (const uint8_t *)text, len) == 1;

@@ -14,7 +14,8 @@ struct batch batch_start(const struct state *base)
     return (struct batch){.base = base, .index = state_index(base) + 1};
 }
 
-void batch_shrink(struct batch *batch)
+/* Drops the encoded records. */
+static void batch_shrink(struct batch *batch)
 {
     vec_each (change, &batch->changes) {
         buf_clear(&change->stored);

@@ -65,5 +65,3 @@ void batch_pack(struct batch *batch);
 void batch_apply(const struct batch *batch, struct state *state);
 /* Turns an applied batch into the one that undoes it. */
 void batch_reverse(struct batch *batch);
-/* Drops the encoded records. */
-void batch_shrink(struct batch *batch);

@@ -191,7 +191,8 @@ bool question_wants_node(const struct question *question, const struct catalog_n
     return true;
 }
 
-bool question_wants_instance(const struct question *question, struct instance instance)
+/* Whether its node is wanted, and it has every ?tag=. */
+static bool question_wants_instance(const struct question *question, struct instance instance)
 {
     vec_each (parameter, &question->request->query)
         if (text_equal(parameter->name, "tag") && !instance_has_tag(instance, parameter->value))

@@ -53,8 +53,6 @@ void check_views_add_node(struct check_views *views, const struct question *ques
 
 /* Whether the node suits ?dc= and every ?node-meta=. */
 bool question_wants_node(const struct question *question, const struct catalog_node *node);
-/* The same, and whether the instance has every ?tag=. */
-bool question_wants_instance(const struct question *question, struct instance instance);
 /* Writes the value if ?filter= matches it. */
 void question_offer(struct question *question, const struct type *type, const void *value);
 

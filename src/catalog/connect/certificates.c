@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/entropy.h"
+#include "base/openssl_cleanup.h"
 #include "base/text.h"
 
 #include <openssl/err.h>
@@ -9,11 +10,7 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
-DEFINE_CLEANUP(free_bio, BIO, BIO_free)
-DEFINE_CLEANUP(free_key, EVP_PKEY, EVP_PKEY_free)
-DEFINE_CLEANUP(free_x509, X509, X509_free)
 DEFINE_CLEANUP(free_extension, X509_EXTENSION, X509_EXTENSION_free)
-DEFINE_CLEANUP(free_names, GENERAL_NAMES, GENERAL_NAMES_free)
 
 static int failure(struct error *err, const char *doing)
 {

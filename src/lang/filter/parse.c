@@ -65,13 +65,7 @@ static bool accept(struct parser *parser, const char *token)
 
 static bool read_hex(struct parser *parser, int digits, uint32_t *code)
 {
-    for (*code = 0; digits > 0; digits--, parser->at++) {
-        int digit = hex_digit_value(*parser->at);
-        if (digit < 0)
-            return false;
-        *code = *code << 4 | (uint32_t)digit;
-    }
-    return *code != 0;
+    return hex_read(&parser->at, digits, code) && *code != 0;
 }
 
 /* Go's escapes. `at` is behind the backslash. */

@@ -30,17 +30,12 @@ const struct hcl_attribute *hcl_body_attribute(const struct hcl_body *body, cons
     return NULL;
 }
 
-static const struct hcl_block *nth_block(const struct hcl_body *body, const char *type, size_t index)
-{
-    vec_each (block, &body->blocks)
-        if (text_equal(block->type, type) && index-- == 0)
-            return block;
-    return NULL;
-}
-
 const struct hcl_block *hcl_body_block(const struct hcl_body *body, const char *type)
 {
-    return body ? nth_block(body, type, 0) : NULL;
+    for (size_t i = 0; body && i < body->blocks.len; i++)
+        if (text_equal(body->blocks.items[i].type, type))
+            return &body->blocks.items[i];
+    return NULL;
 }
 
 static int compare_attributes(const void *a, const void *b)
@@ -58,30 +53,6 @@ struct hcl_attribute_order hcl_body_sorted_attributes(const struct hcl_body *bod
         vec_push(&order, attribute);
     vec_sort(&order, compare_attributes);
     return order;
-}
-
-struct span hcl_where(const struct hcl_body *body, const char *path_format, ...)
-{
-    if (!body)
-        return (struct span){0};
-    va_list args;
-    va_start(args, path_format);
-    AUTO(free_text) char *path = text_vformat(path_format, args);
-    va_end(args);
-
-    for (char *rest = path, *name; (name = strsep(&rest, "."));) {
-        char *bracket = strchr(name, '[');
-        size_t index = bracket ? strtoul(bracket + 1, NULL, 10) : 0;
-        if (bracket)
-            *bracket = '\0';
-        const struct hcl_block *block = nth_block(body, name, index);
-        if (!block) {
-            const struct hcl_attribute *attribute = hcl_body_attribute(body, name);
-            return attribute ? attribute->value_span : body->span;
-        }
-        body = &block->body;
-    }
-    return body->span;
 }
 
 struct unfolding {

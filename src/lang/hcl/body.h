@@ -68,12 +68,6 @@ struct hcl_attribute_order {
 /* The attributes by name, and within a name in the file's order. Release it with free_vec. */
 struct hcl_attribute_order hcl_body_sorted_attributes(const struct hcl_body *body);
 
-/* The place of something under a body, by a path of HCL names: "driver", "resources.cpu",
- * "constraint[%zu].value" (the index counts blocks of that type). An attribute's place is its value.
- * Where the path leads nowhere, gives the nearest thing on it that exists. For a NULL body the span
- * is zeroed, which diagnostics take as no place. */
-struct span hcl_where(const struct hcl_body *body, const char *path_format, ...) PRINTF(2, 3);
-
 /* A block's content and its labels, all borrowed from the tree. */
 enum {
     HCL_LABELS_MAX = 2

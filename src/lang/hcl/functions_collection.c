@@ -103,16 +103,11 @@ static const struct term *run_contains(const struct call *call)
     return term_bool(false);
 }
 
-static int compare_terms(const void *a, const void *b)
-{
-    return term_compare(*(const struct term *const *)a, *(const struct term *const *)b);
-}
-
 /* The item's index in the set, or -1. */
 static ptrdiff_t set_find(const struct term *set, const struct term *item)
 {
     const struct term *const *found = (const struct term *const *)bsearch(
-        (const void *)&item, (const void *)set->items, set->len, sizeof *set->items, compare_terms);
+        (const void *)&item, (const void *)set->items, set->len, sizeof *set->items, term_compare_items);
     return found ? found - set->items : -1;
 }
 
@@ -341,7 +336,7 @@ static const struct term *run_sort(const struct call *call)
 {
     AUTO(free_vec) struct terms items = {0};
     terms_add_items(&items, call->args[0]);
-    vec_sort(&items, compare_terms);
+    vec_sort(&items, term_compare_items);
     return term_sequence(call->arena, TERM_LIST, &items);
 }
 

@@ -2,6 +2,7 @@
 #include "lang/hcl/functions.h"
 
 #include "base/encoding.h"
+#include "base/openssl_cleanup.h"
 
 #include <crypt.h>
 #include <openssl/err.h>
@@ -19,10 +20,6 @@ enum {
     BCRYPT_COST_MAX = 13,
     BCRYPT_PASSWORD_MAX = 72,
 };
-
-DEFINE_CLEANUP(free_bio, BIO, BIO_free)
-DEFINE_CLEANUP(free_key, EVP_PKEY, EVP_PKEY_free)
-DEFINE_CLEANUP(free_key_context, EVP_PKEY_CTX, EVP_PKEY_CTX_free)
 
 static void *fail_in_openssl(const struct call *call, const char *problem)
 {

@@ -1,8 +1,6 @@
 #include "lang/hcl/functions.h"
 
-#include "base/address.h"
-
-typedef unsigned __int128 address_bits;
+#include "base/address_bits.h"
 
 enum {
     EXTENSION_MAX = 32
@@ -14,29 +12,19 @@ struct prefix {
     int64_t length, width; /* In bits: of the prefix, and of an address. */
 };
 
-/* A number whose lowest `count` bits are set. */
-static address_bits low_bits(int64_t count)
-{
-    return count >= 128 ? ~(address_bits)0 : ((address_bits)1 << count) - 1;
-}
-
 static bool read_prefix(const struct call *call, struct prefix *out)
 {
     struct cidr cidr;
     if (!cidr_parse(call_text(call, 0), &cidr))
         return call_fail(call, "\"%.60s\" is not a prefix such as \"10.0.0.0/8\"", call_text(call, 0));
-    *out = (struct prefix){cidr.ip.family, 0, cidr.bits, cidr.ip.family == AF_INET ? 32 : 128};
-    for (int64_t i = 0; i < out->width / 8; i++)
-        out->first = out->first << 8 | cidr.ip.bytes[i];
+    *out = (struct prefix){cidr.ip.family, ip_bits(&cidr.ip), cidr.bits, ip_width(&cidr.ip)};
     out->first &= ~low_bits(out->width - out->length);
     return call_spend(call, 20);
 }
 
 static struct ip_text address_text(const struct prefix *prefix, address_bits address)
 {
-    struct ip ip = {prefix->family};
-    for (int64_t i = prefix->width / 8 - 1; i >= 0; i--, address >>= 8)
-        ip.bytes[i] = (uint8_t)address;
+    struct ip ip = ip_with_bits((struct ip){prefix->family}, address);
     return ip_text(&ip);
 }
 

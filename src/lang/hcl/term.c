@@ -61,7 +61,7 @@ static void weigh(struct term *collection)
     }
 }
 
-static int compare_items(const void *a, const void *b)
+int term_compare_items(const void *a, const void *b)
 {
     return term_compare(*(const struct term *const *)a, *(const struct term *const *)b);
 }
@@ -73,7 +73,7 @@ const struct term *term_sequence(struct arena *arena, enum term_kind kind, const
     for (size_t i = 0; i < items->len; i++)
         copy[i] = items->items[i];
     if (kind == TERM_SET) {
-        qsort((void *)copy, items->len, sizeof *copy, compare_items);
+        qsort((void *)copy, items->len, sizeof *copy, term_compare_items);
         term->len = 0;
         for (size_t i = 0; i < items->len; i++)
             if (i == 0 || term_compare(copy[term->len - 1], copy[i]) != 0)

@@ -89,6 +89,8 @@ static inline bool term_is_collection(const struct term *term)
 const struct term *term_get(const struct term *mapping, const char *key);
 /* A total order, in which only terms of the same kind are equal. */
 int term_compare(const struct term *a, const struct term *b);
+/* The same, for sorting and searching arrays of pointers to terms. */
+int term_compare_items(const void *a, const void *b);
 /* "a string", "a list", "null". */
 const char *term_kind_name(const struct term *term);
 struct value term_to_value(const struct term *term);

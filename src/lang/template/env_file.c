@@ -10,19 +10,6 @@ enum {
     VARIABLES_MAX = 10000
 };
 
-static bool read_four_digits(const char **at, uint32_t *out)
-{
-    *out = 0;
-    for (int i = 0; i < 4; i++) {
-        int digit = hex_digit_value(**at);
-        if (digit < 0)
-            return false;
-        *out = *out << 4 | (uint32_t)digit;
-        ++*at;
-    }
-    return true;
-}
-
 /* JSON's escapes, so that toJSON makes any text safe. */
 static bool read_escape(const char **at, struct buf *value)
 {
@@ -34,11 +21,11 @@ static bool read_escape(const char **at, struct buf *value)
         buf_add_char(value, "\"\\/\b\f\n\r\t"[simple - letters]);
         return true;
     }
-    if ((*at)[-1] != 'u' || !read_four_digits(at, &code) || code == 0)
+    if ((*at)[-1] != 'u' || !hex_read(at, 4, &code) || code == 0)
         return false;
     if (code >> 10 == 0x36 && text_starts_with(*at, "\\u")) {
         *at += 2;
-        if (!read_four_digits(at, &low) || low >> 10 != 0x37)
+        if (!hex_read(at, 4, &low) || low >> 10 != 0x37)
             return false;
         code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
     }

@@ -130,7 +130,9 @@ static const struct datum *evaluate(struct render *r, const struct operand *oper
     return value;
 }
 
-const struct datum *render_stages(struct render *r, const struct pipeline *pipeline, const struct datum *dot)
+/* Without binding its variables. */
+static const struct datum *render_stages(struct render *r, const struct pipeline *pipeline,
+                                         const struct datum *dot)
 {
     const struct datum *value = NULL;
     render_descend(r);

@@ -28,7 +28,8 @@ static bool equal_at_depth(struct render *r, const struct datum *a, const struct
     return true;
 }
 
-bool library_deep_equal(struct render *r, const struct datum *a, const struct datum *b)
+/* Integers of any type are equal if their values are. */
+static bool library_deep_equal(struct render *r, const struct datum *a, const struct datum *b)
 {
     return equal_at_depth(r, a, b, 0);
 }

@@ -1,34 +1,13 @@
 #include "lang/template/interface.h"
 
+#include "base/address_bits.h"
+
 #include <net/if.h>
 #include <string.h>
 
-typedef unsigned __int128 address_bits;
-
-static unsigned width_of(const struct ip *ip)
-{
-    return ip->family == AF_INET ? 32 : 128;
-}
-
-static address_bits bits_of(const struct ip *ip)
-{
-    address_bits bits = 0;
-    for (unsigned i = 0; i < width_of(ip) / 8; i++)
-        bits = bits << 8 | ip->bytes[i];
-    return bits;
-}
-
-static struct ip with_bits(struct ip ip, address_bits bits)
-{
-    for (unsigned i = width_of(&ip) / 8; i-- > 0; bits >>= 8)
-        ip.bytes[i] = (uint8_t)bits;
-    return ip;
-}
-
 static address_bits host_mask(const struct cidr *cidr)
 {
-    unsigned count = width_of(&cidr->ip) - cidr->bits;
-    return count == 128 ? ~(address_bits)0 : ((address_bits)1 << count) - 1;
+    return low_bits(ip_width(&cidr->ip) - cidr->bits);
 }
 
 static bool is_in_any(const struct ip *ip, const char *networks)
@@ -117,7 +96,7 @@ static void add_flags(unsigned flags, struct buf *out)
 /* The attributes that are addresses. */
 static bool derive_address(const struct cidr *cidr, const char *name, address_bits *out)
 {
-    address_bits bits = bits_of(&cidr->ip);
+    address_bits bits = ip_bits(&cidr->ip);
     address_bits host = host_mask(cidr);
     bool has_reserved_ends = cidr->ip.family == AF_INET && host > 1;
     const struct {
@@ -145,7 +124,7 @@ bool interface_attribute(const struct interface_address *interface, const char *
     const struct cidr *cidr = &interface->address;
     address_bits derived;
     if (derive_address(cidr, name, &derived)) {
-        struct ip ip = with_bits(cidr->ip, derived);
+        struct ip ip = ip_with_bits(cidr->ip, derived);
         buf_add_text(out, ip_text(&ip).text);
     } else if (text_equal(name, "string")) {
         buf_printf(out, host_mask(cidr) ? "%s/%u" : "%s", ip_text(&cidr->ip).text, cidr->bits);
@@ -168,12 +147,12 @@ bool interface_attribute(const struct interface_address *interface, const char *
 bool interface_adjust(struct interface_address *interface, const char *what, const char *value)
 {
     struct cidr *cidr = &interface->address;
-    address_bits bits = bits_of(&cidr->ip);
+    address_bits bits = ip_bits(&cidr->ip);
     address_bits host = host_mask(cidr);
     int64_t amount;
     if (!text_to_int(value + (*value == '+'), &amount))
         return false;
-    if (text_equal(what, "mask") && amount >= 0 && amount <= width_of(&cidr->ip)) {
+    if (text_equal(what, "mask") && amount >= 0 && amount <= ip_width(&cidr->ip)) {
         bits &= ~host_mask(&(struct cidr){cidr->ip, (unsigned)amount});
         cidr->bits = MIN(cidr->bits, (unsigned)amount);
     } else if (text_equal(what, "address")) {
@@ -183,6 +162,6 @@ bool interface_adjust(struct interface_address *interface, const char *what, con
     } else {
         return false;
     }
-    cidr->ip = with_bits(cidr->ip, bits);
+    cidr->ip = ip_with_bits(cidr->ip, bits);
     return true;
 }

@@ -20,8 +20,6 @@ struct datum *library_split(struct render *r, const struct datum *text, const st
                             int64_t most);
 /* Sorts a list of strings in place. */
 bool library_sort(struct render *r, struct datum *strings);
-/* Integers of any type are equal if their values are. */
-bool library_deep_equal(struct render *r, const struct datum *a, const struct datum *b);
 /* As sprig reads anything as a number: what is none counts as 0. */
 int64_t library_loose_int(const struct datum *datum);
 

@@ -23,7 +23,8 @@ static bool read_digits(const char **at, const char *end, int count, int base, u
     return true;
 }
 
-bool literal_read_escape(const char **at, const char *end, char quote, struct buf *out)
+/* Reads what follows a backslash, as in a string between `quote`s, and moves `at` past it. */
+static bool literal_read_escape(const char **at, const char *end, char quote, struct buf *out)
 {
     if (*at == end || !**at)
         return false;

@@ -6,8 +6,6 @@
 /* Each takes the literal with its quotes. */
 bool literal_read_string(const char *text, size_t len, struct buf *out);
 bool literal_read_character(const char *text, size_t len, uint32_t *out);
-/* Reads what follows a backslash, as in a string between `quote`s, and moves `at` past it. */
-bool literal_read_escape(const char **at, const char *end, char quote, struct buf *out);
 
 /* With a sign, a base's prefix and underscores. False also when it does not fit. */
 bool literal_read_integer(const char *text, int64_t *out);

@@ -112,8 +112,8 @@ static bool print_at_depth(const struct printer *p, const struct datum *datum, u
     return render_allows(p->r, p->out->len);
 }
 
-bool print_with_verb(struct render *r, const struct datum *datum, uint32_t verb,
-                     const struct print_style *style, struct buf *out)
+static bool print_with_verb(struct render *r, const struct datum *datum, uint32_t verb,
+                            const struct print_style *style, struct buf *out)
 {
     struct printer p = {r, verb, style, out};
     const char *type = datum_type_name(datum);

@@ -10,8 +10,6 @@ struct print_style {
     int width, precision;         /* -1 when not given. */
 };
 
-bool print_with_verb(struct render *r, const struct datum *datum, uint32_t verb,
-                     const struct print_style *style, struct buf *out);
 /* %v */
 bool print_datum(struct render *r, const struct datum *datum, struct buf *out);
 /* Sprint puts a space between two arguments that are not strings. */

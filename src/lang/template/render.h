@@ -73,8 +73,6 @@ nanos render_now(struct render *r);
 
 /* Checks the arguments against the signature, and runs the function. */
 const struct datum *render_call(struct render *r, const struct template_function *function, struct args args);
-/* Without binding its variables. */
-const struct datum *render_stages(struct render *r, const struct pipeline *pipeline, const struct datum *dot);
 const struct datum *render_pipeline(struct render *r, const struct pipeline *pipeline,
                                     const struct datum *dot);
 /* Declares the pipeline's variable, or assigns to it. */

@@ -1,6 +1,5 @@
 #include "node/registry/consul_client.h"
 
-#include "base/encoding.h"
 #include "net/tls.h"
 
 #include <string.h>
@@ -14,13 +13,8 @@ static void add_credentials(const struct consul_config *config, struct http_pair
 {
     if (!text_is_empty(config->token))
         http_pairs_add(headers, "X-Consul-Token", config->token);
-    if (text_is_empty(config->auth))
-        return;
-    AUTO(free_text) char *pair = text_format("%s%s", config->auth, strchr(config->auth, ':') ? "" : ":");
-    AUTO(buf_clear) struct buf value = {0};
-    buf_add_text(&value, "Basic ");
-    buf_add_base64(&value, pair, strlen(pair));
-    http_pairs_add(headers, "Authorization", buf_text(&value));
+    if (!text_is_empty(config->auth))
+        http_pairs_add_credentials(headers, config->auth);
 }
 
 struct http_client *consul_client_new(const struct consul_config *config, struct error *err)

@@ -1,10 +1,10 @@
 #include "node/registry/consul_watch.h"
 
+#include "base/backoff.h"
 #include "base/dict.h"
 #include "net/http_client.h"
 #include "net/loop.h"
-
-#include <inttypes.h>
+#include "node/blocking_query.h"
 
 #define WAIT MINUTE
 #define WAIT_MARGIN (15 * SECOND)
@@ -35,7 +35,7 @@ static void ask(struct timer *timer);
 static bool take_answer(struct watched_target *target, struct http_response *response)
 {
     uint64_t index = 0;
-    text_to_uint(text_or_empty(http_headers_get(&response->headers, "X-Consul-Index")), &index);
+    blocking_query_index(response, CONSUL_INDEX_HEADER, &index);
     target->index = index < target->index ? 0 : index; /* It falls when Consul starts afresh. */
     target->failures = 0;
     text_set(&target->problem, NULL);
@@ -56,7 +56,7 @@ static bool take_failure(struct watched_target *target, const char *problem, boo
     if (is_news)
         text_set(&target->problem, problem);
     target->index = 0;
-    timer_set_after(&target->timer, MIN(FIRST_RETRY << MIN(target->failures, 8U), LONGEST_RETRY), ask);
+    timer_set_after(&target->timer, backoff(FIRST_RETRY, target->failures, LONGEST_RETRY), ask);
     target->failures++;
     return is_news;
 }
@@ -79,11 +79,8 @@ static void ask(struct timer *timer)
     struct watched_target *target = CONTAINER_OF(timer, struct watched_target, timer);
     AUTO(buf_clear) struct buf path = {0};
     buf_add_text(&path, target->path);
-    if (target->index) {
-        AUTO(free_text) char *index = text_format("%" PRIu64, target->index);
-        http_add_query(&path, "index", index);
-        http_add_query(&path, "wait", duration_text(WAIT).text);
-    }
+    if (target->index)
+        blocking_query_hold(&path, target->index, WAIT);
     struct http_call_options options = {.target = buf_text(&path),
                                         .timeout = (target->index ? WAIT : 0) + WAIT_MARGIN,
                                         .long_lived = target->index != 0};

@@ -148,7 +148,8 @@ static void on_changed(void *context, const char *allocation_id)
         handle_changed(handle);
 }
 
-void entry_mention_outage(struct service_entry *entry)
+/* Tells the allocation, once, if Consul is out. */
+static void entry_mention_outage(struct service_entry *entry)
 {
     const struct node_services *services = entry->handle->services;
     const char *cause = reconciler_outage(entry->registry->reconciler);

@@ -113,8 +113,6 @@ void entry_withdraw(struct service_entry *entry);
 void entry_free(struct service_entry *entry);
 /* Moves it, if the choice of registry now puts it elsewhere. */
 void entry_follow_choice(struct service_entry *entry);
-/* Tells the allocation, once, if Consul is out. */
-void entry_mention_outage(struct service_entry *entry);
 
 /* Has the note with that ID written, or deleted, before the loop sleeps. */
 void notes_touch(struct node_services *services, const char *id);

@@ -5,11 +5,10 @@
 #include "model/variable.h"
 #include "net/http_client.h"
 #include "node/allocation_runner.h"
+#include "node/blocking_query.h"
 #include "node/registry/services.h"
 #include "node/task_files.h"
 #include "node/vault/secret.h"
-
-#include <inttypes.h>
 
 #define BLOCKING_WAIT (5 * MINUTE)
 #define WAIT_MARGIN (30 * SECOND) /* Consul adds up to a sixteenth to a wait. */
@@ -129,8 +128,8 @@ static void on_http_answer(struct http_response *response, const struct net_fail
         return;
     }
     uint64_t index = 0;
-    const char *header = watch->source == QUERY_CONSUL ? "X-Consul-Index" : "X-Nomad-Index";
-    bool can_block = text_to_uint(text_or_empty(http_headers_get(&response->headers, header)), &index);
+    const char *header = watch->source == QUERY_CONSUL ? CONSUL_INDEX_HEADER : NOMAD_INDEX_HEADER;
+    bool can_block = blocking_query_index(response, header, &index);
     watch->index = !can_block || index < watch->index ? 0 : MAX(index, 1);
     nanos pause = !can_block ? UNINDEXED_POLL : watch->is_crowded_out ? CROWDED_POLL : LEAST_GAP;
     take_body(watch, is_absent ? ANSWER_ABSENT : ANSWER_FOUND, &response->body, pause);
@@ -147,11 +146,8 @@ static void ask_over_http(struct watch *watch)
 
     AUTO(buf_clear) struct buf target = {0};
     buf_add_text(&target, watch->target);
-    if (blocks) {
-        AUTO(free_text) char *index = text_format("%" PRIu64, watch->index);
-        http_add_query(&target, "index", index);
-        http_add_query(&target, "wait", duration_text(BLOCKING_WAIT).text);
-    }
+    if (blocks)
+        blocking_query_hold(&target, watch->index, BLOCKING_WAIT);
     /* The first answer should know of a write just made. Later ones spare the leader, or do without one. */
     if (is_consul && (watch->index > 0 || watch->failures > 0))
         http_add_query(&target, "stale", NULL);

@@ -29,18 +29,16 @@ TEST(replacing_follows_go)
     }
 }
 
-TEST(groups_have_names_and_places)
+TEST(groups_have_places)
 {
     AUTO(free_regex) struct regex *regex = regex_compile("(x)?(?P<digits>\\d+)", NULL);
     assert_int_equal(regex_matches(regex, "ab", NULL), 0);
     assert_int_equal(regex_matches(regex, "a12", NULL), 1);
-    assert_int_equal(regex_group_count(regex), 2);
-    assert_null(regex_group_name(regex, 1));
-    assert_string_equal(regex_group_name(regex, 2), "digits");
     size_t start;
     size_t end;
     assert_false(regex_group(regex, 1, &start, &end));
     assert_true(regex_group(regex, 2, &start, &end) && start == 1 && end == 3);
+    assert_false(regex_group(regex, 3, &start, &end));
 }
 
 TEST(what_go_lacks_is_refused)

@@ -8,7 +8,6 @@
 
 struct shelf {
     uint64_t unset;
-    const struct hcl_body *origin;
     char *name;
     int64_t width;
 };
@@ -66,7 +65,6 @@ static bool tolerate_colour(struct hcl_decoder *decoder, const char *name, struc
 
 static const struct hcl_rules rules[] = {
     {&type_room, (const struct hcl_special[]){{"plank", NULL, decode_plank, 1}, {0}}, tolerate_colour},
-    {&type_shelf, .origin = HCL_ORIGIN(struct shelf, origin)},
     {0},
 };
 
@@ -149,18 +147,9 @@ TEST(merging_lays_files_over_each_other)
                         "\"Shelves\":[{\"Name\":\"s\",\"Width\":1},{\"Name\":\"u\",\"Width\":null}]}");
 }
 
-TEST(an_origin_moves_with_its_struct)
+TEST(a_special_block_goes_to_its_hook)
 {
-    const char *text = "owner = 1\nshelf a {\n width = 7\n}\nshelf b {}\nplank c {}";
-    struct source source = {"f", text, strlen(text)};
-    AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
-    AUTO(hcl_body_clear) struct hcl_body body = {0};
-    AUTO(room_clear) struct room room = {0};
-    assert_int_equal(hcl_read(&source, &(struct hcl_options){0}, &body, &diagnostics), 0);
-    assert_int_equal(hcl_decode(&(struct hcl_decoder){&diagnostics, rules}, &body, &type_room, &room), 0);
-
-    assert_ptr_equal(text + hcl_where(room.shelves.items[1].origin, "width").start, strchr(text, '7'));
-    assert_ptr_equal(text + hcl_where(&body, "shelf[%d].width", 1).start, strstr(text, "shelf b"));
-    hcl_forget_origins(rules, &type_room, &room);
-    assert_null(hcl_where(room.shelves.items[1].origin, "width").source);
+    const char *text = "owner = 1\nplank c {\n width = 7\n}";
+    AUTO(free_text) char *result = outcome(HCL_2, false, (const char *const[]){text, NULL});
+    assert_non_null(strstr(result, "\"Shelves\":[{\"Name\":\"c\",\"Width\":7}]"));
 }

@@ -120,7 +120,8 @@ void cluster_lose_node(struct cluster *cluster, const char *id)
     }
 }
 
-struct job *job_from(const char *format, ...)
+/* A canonical, valid job from HCL. */
+PRINTF(1, 2) static struct job *job_from(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
