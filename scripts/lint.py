@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import exports
 import layers
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,6 +31,7 @@ class Sources:
     python: list[Path]
     shell: list[Path]
     web: list[Path]
+    is_whole_tree: bool
 
     @classmethod
     def find(cls, places: Sequence[str] = ()) -> "Sources":
@@ -39,6 +41,7 @@ class Sources:
             python=[path for path in everything if path.suffix == ".py"],
             shell=[path for path in everything if _is_shell(path)],
             web=[path for path in everything if path.parts[0] == "ui" and path.suffix != ".svg"],
+            is_whole_tree=not places,
         )
 
 
@@ -134,6 +137,7 @@ def check(sources: Sources) -> dict[str, str]:
             "layers": "".join(
                 f"{line}\n" for path in product for line in layers.violations(path, _read(path))
             ),
+            **({"exports": exports.check()} if sources.is_whole_tree else {}),
             **{name: future.result() for name, future in running.items()},
             # A fault in a header is reported by every file that includes it.
             "clang-tidy": "".join(dict.fromkeys("".join(tidied).splitlines(keepends=True))),
