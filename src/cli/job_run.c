@@ -1,5 +1,6 @@
 /* The commands that send a job file: `job run` and `job plan`. */
 #include "api/nomad/requests.h"
+#include "base/shell_word.h"
 #include "cli/job_file.h"
 #include "cli/monitor.h"
 #include "cli/views.h"
@@ -100,13 +101,8 @@ static void print_catalog_effect(const struct value *plan)
 
 static void add_shell_word(struct buf *line, const char *word)
 {
-    bool plain =
-        *word &&
-        !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@")];
-    buf_add_text(line, plain ? " " : " '");
-    for (; *word; word++)
-        buf_add(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buf_add_text(line, plain ? "" : "'");
+    AUTO(free_text) char *quoted = shell_word(word);
+    buf_printf(line, " %s", quoted);
 }
 
 static void print_next_step(const struct invocation *invocation, const struct value *plan)

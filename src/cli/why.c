@@ -2,6 +2,7 @@
 #include "cli/why.h"
 
 #include "base/clock.h"
+#include "base/shell_word.h"
 #include "base/utf8.h"
 #include "cli/client.h"
 #include "cli/output.h"
@@ -18,25 +19,10 @@ enum {
     WIDEST_WHO = 36
 };
 
-static char *for_a_shell(const char *word)
-{
-    if (*word && !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./")])
-        return text_dup(word);
-    struct buf quoted = {0};
-    buf_add_char(&quoted, '\'');
-    for (; *word; word++)
-        if (*word == '\'')
-            buf_add_text(&quoted, "'\\''");
-        else
-            buf_add_char(&quoted, *word);
-    buf_add_char(&quoted, '\'');
-    return buf_take(&quoted);
-}
-
 static char *command_for(const char *kind, const char *namespace, const char *name)
 {
     bool is_usual = text_equal(text_or(namespace, "default"), "default");
-    AUTO(free_text) char *word = for_a_shell(name);
+    AUTO(free_text) char *word = shell_word(name);
     return text_format("muster why %s%s%s%s%s%s", is_usual ? "" : "-namespace=", is_usual ? "" : namespace,
                        is_usual ? "" : " ", text_or_empty(kind), kind ? " " : "", word);
 }
@@ -107,16 +93,26 @@ static int refuse_ambiguity(const char *name, const struct candidates *found)
     return status;
 }
 
+/* The command for the first match of a wider search, or NULL. */
+static char *search_further(struct client *client, const char *kind, const char *name, const char *similar)
+{
+    AUTO(value_clear) struct value matches = {0};
+    client_get(client, &matches, "/v1/why/search?name=%s&similar=%s", name, similar);
+    AUTO(free_vec) struct candidates found = best_of(&matches, kind);
+    return found.len ? command_for_match(found.items[0]) : NULL;
+}
+
 static int refuse_unknown(struct client *client, const char *kind, const char *name)
 {
-    AUTO(value_clear) struct value elsewhere = {0};
+    AUTO(free_text) char *alike = search_further(client, kind, name, "true");
     text_set(&client->namespace, "*");
-    client_get(client, &elsewhere, "/v1/why/search?name=%s", name);
-    AUTO(free_vec) struct candidates found = best_of(&elsewhere, kind);
-    AUTO(free_text) char *command = found.len ? command_for_match(found.items[0]) : NULL;
+    AUTO(free_text) char *elsewhere = search_further(client, kind, name, "false");
     return error_set(&client->err, "no %s is called \"%s\" or starts with that%s%s",
                      text_or(kind, "job, allocation, service or node"), name,
-                     command ? " in this namespace. Try: " : "", text_or_empty(command));
+                     elsewhere ? " in this namespace. Try: "
+                     : alike   ? ". Try: "
+                               : "",
+                     text_or(elsewhere, text_or_empty(alike)));
 }
 
 /* ---- Printing ---- */
@@ -294,10 +290,9 @@ const struct command why_commands[] = {
         .summary = "Explain what happened to a job, allocation, service or node",
         .details =
             "Answers in a few sentences why something is not placed, has not started, was restarted or gets "
-            "no "
-            "traffic, why a deployment is stuck or was reverted, and why a registration was written, refused "
-            "or "
-            "repaired. Where it can, it names the setting to change. One timeline follows, in local time.\n\n"
+            "no traffic, why a deployment is stuck or was reverted, and why a registration was written, "
+            "refused or repaired. Where it can, it names the setting to change. One timeline follows, in "
+            "local time.\n\n"
             "NAME is a name or an ID, or the start of one. Put the kind before it if it could be several "
             "things.",
         .example = "muster why web\nmuster why 1a2b3c4d\nmuster why -json service web",

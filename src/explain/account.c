@@ -145,6 +145,11 @@ void service_instances_clear(struct service_instances *instances)
     vec_clear(instances);
 }
 
+void forget_advice(struct account *account)
+{
+    type_clear(LIST_OF(&type_advice), &account->advice);
+}
+
 void account_release(struct account *account)
 {
     service_instances_clear(&account->instances);

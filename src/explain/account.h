@@ -100,6 +100,7 @@ struct service_instance {
     const char *trouble;
     VEC(struct instance_check) checks;
 
+    bool is_in_doubt; /* Its record has gaps, so the above may be out of date. */
     const struct journal *journal;
     const struct allocation *allocation;
     const struct reason *write;     /* The latest registration, update or withdrawal; or NULL. */
@@ -128,4 +129,5 @@ extern const struct type type_account, type_moment, type_registry_write, type_su
     type_service_instance;
 
 void service_instances_clear(struct service_instances *instances);
+void forget_advice(struct account *account);
 void account_release(struct account *account);

@@ -7,6 +7,14 @@
 
 /* ---- What became of it ---- */
 
+static bool was_drained(const struct state *state, const struct allocation *allocation)
+{
+    const struct node *node = state_node(state, allocation->node_id);
+    const struct drain_history *drain = node ? node->last_drain : NULL;
+    return drain && drain->started_at <= allocation->stopped_at &&
+           (node->drain || allocation->stopped_at <= drain->updated_at);
+}
+
 const char *stop_in_words(const struct teller *teller, const struct allocation *allocation)
 {
     const struct listing *listing = state_listing(teller->state, allocation->namespace, allocation->job_id);
@@ -18,7 +26,8 @@ const char *stop_in_words(const struct teller *teller, const struct allocation *
     if (allocation->client_status == CLIENT_LOST)
         return "its node was down";
     if (text_equal(description, STOP_MIGRATED))
-        return "it was being moved, by a drain or on request";
+        return was_drained(teller->state, allocation) ? "its node was being drained"
+                                                      : "it was being moved, by a drain or on request";
     if (text_equal(description, STOP_NOT_NEEDED))
         return !listing || (listing->job->stop && listing->status_time <= allocation->stopped_at)
                    ? "the job was stopped"
@@ -57,8 +66,8 @@ static void tell_sequel(struct teller *teller, const struct allocation *allocati
 static void tell_unhealthy(struct teller *teller, const struct allocation *allocation)
 {
     const struct allocation_deployment *status = allocation->deployment_status;
-    if (!strstr(text_or_empty(status->reason), "healthy_deadline") &&
-        allocation->client_status == CLIENT_FAILED)
+    bool is_late = strstr(text_or_empty(status->reason), "healthy_deadline") != NULL;
+    if (!is_late && allocation->client_status == CLIENT_FAILED)
         return; /* Its task's failure says more. */
     add_finding(teller, (struct about){allocation, allocation->task_group}, CONCERN_PROBLEM, "unhealthy",
                 "Allocation %.8s was counted as unhealthy at %s: %s.", allocation->id,
@@ -66,14 +75,19 @@ static void tell_unhealthy(struct teller *teller, const struct allocation *alloc
     const struct task_group *group = allocation_group(allocation);
     const struct update_strategy *update = group ? group->update : NULL;
     nanos startup = measured_startup(teller, allocation, NULL);
-    if (!update || !startup || nanos_add(startup, update->min_healthy_time) < update->healthy_deadline)
+    if (!update || !is_late)
         return;
     struct time_text current = duration_text(update->healthy_deadline);
+    if (!startup)
+        advise(teller, "update.healthy_deadline", current.text, NULL,
+               "If group \"%s\" only needs more than %s to start and stay up for %s, raise healthy_deadline.",
+               allocation->task_group, current.text, duration_text(update->min_healthy_time).text);
+    if (!startup || nanos_add(startup, update->min_healthy_time) < update->healthy_deadline)
+        return;
     struct time_text suggested = duration_text(with_margin(nanos_add(startup, update->min_healthy_time)));
     advise(teller, "update.healthy_deadline", current.text, suggested.text,
            "Raise healthy_deadline from %s to %s: the task has been measured to take %s to pass its checks, "
-           "and must "
-           "then stay healthy for %s.",
+           "and must then stay healthy for %s.",
            current.text, suggested.text, length_of(startup).text,
            duration_text(update->min_healthy_time).text);
 }
@@ -107,12 +121,10 @@ static void tell_troubles(struct teller *teller, const struct allocation *alloca
                     "Allocation %.8s was given up as lost at %s, because node \"%s\" had stopped answering.",
                     allocation->id, clock_of(teller, end_of(allocation)).text, node);
     else if (allocation->client_status == CLIENT_UNKNOWN)
-        add_finding(
-            teller, about, CONCERN_PROBLEM, "disconnected",
-            "Nothing is heard of allocation %.8s, because node \"%s\" is cut off. It is given up at %s "
-            "unless the node "
-            "returns.",
-            allocation->id, node, clock_of(teller, allocation->lost_at).text);
+        add_finding(teller, about, CONCERN_PROBLEM, "disconnected",
+                    "Nothing is heard of allocation %.8s, because node \"%s\" is cut off. It is given up at "
+                    "%s unless the node returns.",
+                    allocation->id, node, clock_of(teller, allocation->lost_at).text);
     else if (!allocation->task_states.len && !allocation_is_terminal(allocation))
         tell_unreported(teller, allocation);
     tell_tasks(teller, allocation);
@@ -137,7 +149,8 @@ static int need_of(const struct allocation *allocation)
     bool has_restarted = false, is_waiting = allocation->client_status == CLIENT_PENDING;
     vec_each (task, &allocation->task_states) {
         has_restarted |= task->value.restarts > 0;
-        is_waiting |= task->value.state == TASK_PENDING && task->value.restarts > 0;
+        is_waiting |= (task->value.state == TASK_PENDING && task->value.restarts > 0) ||
+                      task_is_due(allocation, task->key, &task->value);
     }
     bool has_failed =
         allocation->client_status >= CLIENT_FAILED || allocation_verdict(allocation) == VERDICT_UNHEALTHY;
@@ -240,7 +253,8 @@ void explain_allocation(const struct inquiry *inquiry, const struct allocation *
         tell_writes(&teller, journal);
     tell_timeline(&teller, allocation, NULL);
     tell_spans(&teller, allocation);
-    teller.is_unsettled |= allocation->client_status >= CLIENT_FAILED;
+    teller.is_unsettled |=
+        allocation->client_status >= CLIENT_FAILED || allocation->desired_status != DESIRED_RUN;
     if (out->findings.len == 0)
         add_finding(&teller, (struct about){allocation}, teller.is_unsettled ? CONCERN_PROBLEM : CONCERN_OK,
                     "status", "It is %s: %s.", enum_name(&type_client_status, (int)allocation->client_status),

@@ -92,10 +92,13 @@ static struct phrase outlook_of(const struct teller *teller, const struct deploy
     nanos due;
     if (deployment_next_move(deployment, &due) != DEPLOYMENT_DO_FAIL_LATE)
         return phrase_of("%s", "");
-    bool reverts = false;
-    vec_each (group, &deployment->groups)
+    bool reverts = false, has_healthy = false;
+    vec_each (group, &deployment->groups) {
         reverts |= group->value.auto_revert && !deployment_group_is_ready(&group->value);
-    return phrase_of(" Unless another becomes healthy by %s, it fails%s.", clock_of(teller, due).text,
+        has_healthy |= group->value.healthy > 0;
+    }
+    return phrase_of(" Unless %s becomes healthy by %s, it fails%s.", has_healthy ? "another" : "one",
+                     clock_of(teller, due).text,
                      reverts ? ", and auto_revert goes back to the last stable version" : "");
 }
 
@@ -113,13 +116,13 @@ static void tell_active(struct teller *teller, const struct listing *listing,
     teller->is_unsettled = true;
     if (deployment->status == DEPLOYMENT_PAUSED) {
         add_finding(teller, IN_GENERAL, CONCERN_PROBLEM, "deployment-paused",
-                    "%s was paused at %s%s. To go on: muster deployment resume %.8s", name.text,
+                    "%s was paused at %s%s. To go on: muster deployment resume%s %.8s", name.text,
                     clock_of(teller, last_turn_of(deployment)).text, laggards_of(deployment).text,
-                    deployment->id);
+                    namespace_flag(deployment->namespace).text, deployment->id);
     } else if (is_ready && deployment_awaits_promotion(deployment)) {
         add_finding(teller, IN_GENERAL, CONCERN_NOTE, "awaits-promotion",
-                    "%s waits for you: its canaries are healthy. To go on: muster deployment promote %.8s",
-                    name.text, deployment->id);
+                    "%s waits for you: its canaries are healthy. To go on: muster deployment promote%s %.8s",
+                    name.text, namespace_flag(deployment->namespace).text, deployment->id);
         advise(teller, "update.auto_promote", "false", "true",
                "Set auto_promote to have healthy canaries promoted unasked.");
     } else {

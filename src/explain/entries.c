@@ -41,7 +41,10 @@ static void tell_writes_in_all(struct teller *teller, const struct service_past 
     struct latest first = latest_of(past, REASON_REGISTERED);
     int64_t later = latest_of(past, REASON_UPDATED).total + latest_of(past, REASON_REPAIRED).total +
                     latest_of(past, REASON_WITHDRAWN).total;
-    if (later || first.total != (int64_t)past->count)
+    bool is_in_doubt = false;
+    for (size_t at = 0; at < past->count; at++)
+        is_in_doubt |= past->instances[at].is_in_doubt;
+    if (later || is_in_doubt || first.total != (int64_t)past->count)
         return;
     if (past->count == 1)
         add_finding(

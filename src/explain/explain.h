@@ -16,6 +16,7 @@ struct inquiry {
     /* Whether the jobs of that namespace may be told of. NULL allows all. */
     bool (*may_see)(const void *context, const char *namespace);
     const void *context;
+    nanos next_launch; /* Of a periodic job, since a time zone is read from disk; or 0. */
 };
 
 /* Each fills a zeroed account. */
@@ -43,6 +44,6 @@ extern const struct type type_subject_matches;
 DEFINE_CLEAR(subject_matches_clear, struct subject_matches, type_subject_matches)
 
 /* What a name, or the start of a name or an ID, may stand for: a few of each kind, in the order of the
- * kinds. `namespace` may be "*". */
-void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name,
+ * kinds. `namespace` may be "*". With `similar`, also names of which it may be a misspelling. */
+void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name, bool similar,
                    struct subject_matches *out);

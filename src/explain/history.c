@@ -30,6 +30,12 @@ struct cursor journals_of(const struct state *state, const struct allocation *al
     return state_find(state, &journals_table, BY_KEY, KEY(allocation->id));
 }
 
+bool has_lost_reasons(const struct state *state, const struct allocation *allocation)
+{
+    const struct journal *own = state_get(state, &journals_table, KEY(allocation->id, ""));
+    return own && own->has_lost_subjects;
+}
+
 const struct reason *latest_reason(const struct journal *journal, enum reason_kind kind)
 {
     for (size_t at = journal->reasons.len; at-- > 0;)

@@ -125,6 +125,7 @@ static struct service_instance instance_of(const struct state *state, const stru
         .node_name = allocation->node_name,
         .registry = journal->registry,
         .provider = journal->is_nomad_provider ? "nomad" : "consul",
+        .is_in_doubt = journal->has_lost_subjects || has_lost_reasons(state, allocation),
         .journal = journal,
         .allocation = allocation,
     };

@@ -45,16 +45,20 @@ static void tell_evaluations(struct teller *teller, const struct listing *listin
     }
 }
 
-static void tell_parent(struct teller *teller, const struct listing *listing)
+static void tell_stopped(struct teller *teller, const struct listing *listing, int64_t running)
 {
-    const struct job_summary *summary = state_summary(teller->state, listing->namespace, listing->id);
-    struct children_summary children = summary ? summary->children : (struct children_summary){0};
-    teller->is_unsettled = true; /* Its children were not looked at. */
-    add_finding(teller, IN_GENERAL, CONCERN_OK, "parent",
-                "Job \"%s\" runs nothing itself: it launches a job %s. Of those, %" PRId64
-                " are pending, %" PRId64 " running and %" PRId64 " finished. To list them: muster why %s/",
-                listing->id, listing->job->periodic ? "on a schedule" : "for each dispatch", children.pending,
-                children.running, children.dead, listing->id);
+    teller->is_unsettled = true; /* To whoever asks, that it does not run may be just what is wrong. */
+    add_finding(teller, IN_GENERAL, CONCERN_OK, "stopped", "Job \"%s\" was stopped at %s%s.", listing->id,
+                clock_of(teller, listing->status_time).text,
+                running ? phrase_of(", and has %s still to end", count_of(running, "allocation").text).text
+                        : "");
+}
+
+static void tell_idle(struct teller *teller, const struct job *job)
+{
+    teller->is_unsettled = true;
+    add_finding(teller, IN_GENERAL, CONCERN_OK, "running",
+                "Job \"%s\" runs nothing, because every group's count is 0.", job->id);
 }
 
 static void tell_running(struct teller *teller, const struct job *job, const struct census *census,
@@ -80,10 +84,11 @@ static void tell_status(struct teller *teller, const struct listing *listing, co
     if (job->is_stand_in)
         add_finding(teller, IN_GENERAL, CONCERN_PROBLEM, "damaged", "%s.", clause_of(JOB_IS_DAMAGED).text);
     else if (job->stop)
-        add_finding(teller, IN_GENERAL, CONCERN_OK, "stopped", "Job \"%s\" was stopped at %s.", job->id,
-                    clock_of(teller, listing->status_time).text);
+        tell_stopped(teller, listing, counts[CLIENT_RUNNING]);
     else if (job_is_parent(job))
         tell_parent(teller, listing);
+    else if (!wanted && !job_is_system(job) && !counts[CLIENT_RUNNING])
+        tell_idle(teller, job);
     else if (job_is_batch(job) && listing->status == JOB_DEAD)
         add_finding(teller, IN_GENERAL, CONCERN_OK, "complete", "Job \"%s\" ended at %s, with %s complete.",
                     job->id, clock_of(teller, listing->status_time).text,

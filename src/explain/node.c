@@ -28,28 +28,26 @@ static void tell_drain(struct teller *teller, const struct node *node, const str
 {
     const struct node_drain *drain = node->drain;
     teller->is_unsettled = true;
-    add_finding(
-        teller, IN_GENERAL, CONCERN_NOTE, "draining",
-        "Node \"%s\" has been draining since %s, and has %s left to move. They go as fast as their migrate "
-        "blocks "
-        "allow and their replacements become healthy%s.",
-        node->name, clock_of(teller, drain->started_at).text, count_of(load->to_drain, "allocation").text,
-        drain->force_deadline
-            ? phrase_of(", and are stopped at %s", clock_of(teller, drain->force_deadline).text).text
-            : ", with no deadline");
+    add_finding(teller, IN_GENERAL, CONCERN_NOTE, "draining",
+                "Node \"%s\" has been draining since %s, and has %s left to move. They go as fast as their "
+                "migrate blocks allow and their replacements become healthy%s.",
+                node->name, clock_of(teller, drain->started_at).text,
+                count_of(load->to_drain, "allocation").text,
+                drain->force_deadline
+                    ? phrase_of(", and are stopped at %s", clock_of(teller, drain->force_deadline).text).text
+                    : ", with no deadline");
 }
 
 static void tell_status(struct teller *teller, const struct node *node, const struct load *load)
 {
     nanos since = node->status_updated_at * SECOND;
     if (node->status == NODE_DOWN || node->status == NODE_DISCONNECTED) {
-        add_finding(
-            teller, IN_GENERAL, CONCERN_PROBLEM, "node-down",
-            "Node \"%s\" has been %s since %s, because its heartbeats stopped: its agent is not running, or "
-            "cannot "
-            "reach the servers.%s",
-            node->name, enum_name(&type_node_status, (int)node->status), clock_of(teller, since).text,
-            load->lost ? phrase_of(" That cost %s.", count_of(load->lost, "allocation").text).text : "");
+        add_finding(teller, IN_GENERAL, CONCERN_PROBLEM, "node-down",
+                    "Node \"%s\" has been %s since %s, because its heartbeats stopped: its agent is not "
+                    "running, or cannot reach the servers.%s",
+                    node->name, enum_name(&type_node_status, (int)node->status), clock_of(teller, since).text,
+                    load->lost ? phrase_of(" That cost %s.", count_of(load->lost, "allocation").text).text
+                               : "");
     } else if (node->drain) {
         tell_drain(teller, node, load);
     } else if (node->eligibility == NODE_INELIGIBLE) {
@@ -128,6 +126,7 @@ void explain_node(const struct inquiry *inquiry, const struct node *node, struct
     tell_drivers(&teller, node);
     if (node->status == NODE_READY) {
         tell_most_troubled(&teller, &load.live);
+        forget_advice(out); /* It names tasks, and is for each job's own account. */
         tell_instances(&teller, &load);
     }
     tell_events(&teller, node, &load);

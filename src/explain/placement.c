@@ -168,14 +168,15 @@ static void advise_on_constraint(const struct shortage *shortage, const char *ru
     AUTO(strlist_clear) struct strlist values = {0};
     cursor_each (node, struct node, state_all(shortage->teller->state, &nodes_table)) {
         const char *value = is_candidate(node, shortage->job) ? target_value(node, attribute) : NULL;
-        if (value && values.len < VALUES_NAMED_MAX && !strlist_has(&values, phrase_of("\"%s\"", value).text))
+        if (!text_is_empty(value) && values.len < VALUES_NAMED_MAX &&
+            !strlist_has(&values, phrase_of("\"%s\"", value).text))
             strlist_add(&values, phrase_of("\"%s\"", value).text);
     }
     struct phrase found = !shortage->teller->inquiry->may_see_nodes || !text_starts_with(attribute, "${")
                               ? phrase_of("%s", "")
                           : values.len ? phrase_of(" The nodes have %s%s.", list_in_words(&values).text,
                                                    values.len == VALUES_NAMED_MAX ? ", and perhaps more" : "")
-                                       : phrase_of(" No node has %s at all.", attribute);
+                                       : phrase_of(" No node that takes work has %s at all.", attribute);
     advise(shortage->teller, "constraint", rule, NULL,
            "Loosen the constraint %s, or add a node that meets it.%s", rule, found.text);
 }
@@ -192,11 +193,67 @@ static void advise_on_drivers(const struct shortage *shortage)
            shortage->group->name, names.text);
 }
 
+static void advise_on_lack(const struct shortage *shortage, const char *lack)
+{
+    const char *group = shortage->group->name;
+    if (text_equal(lack, "drivers"))
+        advise_on_drivers(shortage);
+    else if (text_equal(lack, "compatible host volumes"))
+        advise(shortage->teller, "client.host_volume", NULL, NULL,
+               "Give a node a host_volume for the source of each volume of group \"%s\", and a writable one "
+               "unless the volume is read_only.",
+               group);
+    else if (text_starts_with(lack, "host network"))
+        advise(shortage->teller, "client.host_network", NULL, NULL,
+               "Give a node that host_network, or change the host_network of the port in group \"%s\".",
+               group);
+}
+
+/* A node that would do, if only it took work; or NULL. */
+static const struct node *suitable_bystander(const struct shortage *shortage)
+{
+    const struct job *job = shortage->job;
+    const struct node *found = NULL;
+    struct matcher matcher = {0};
+    AUTO(buf_clear) struct buf unused = {0};
+    cursor_each (node, struct node, state_all(shortage->teller->state, &nodes_table))
+        if (!found && !node_takes_work(node) && node_is_in_pool(node, job) &&
+            node_is_in_datacenters(node, job) &&
+            node_suits_group(&matcher, node, job, shortage->group, &unused))
+            found = node;
+    matcher_clear(&matcher);
+    return found;
+}
+
+static void advise_on_bystander(const struct shortage *shortage, const struct node *node)
+{
+    struct teller *teller = shortage->teller;
+    const char *group = shortage->group->name;
+    if (!teller->inquiry->may_see_nodes)
+        advise(teller, "node", NULL, NULL,
+               "A node that meets the constraints of group \"%s\" takes no work now. Ask an operator to "
+               "bring it back.",
+               group);
+    else if (node->status != NODE_READY)
+        advise(teller, "node", node->name, NULL,
+               "Node \"%s\" meets the constraints of group \"%s\", but is %s. Bring its agent back.",
+               node->name, group, enum_name(&type_node_status, (int)node->status));
+    else
+        advise(teller, "node", node->name, NULL,
+               "Node \"%s\" meets the constraints of group \"%s\", but is %s. To change that: muster node %s "
+               "%.8s",
+               node->name, group, node->drain ? "draining" : "marked ineligible",
+               node->drain ? "drain -disable" : "eligibility -enable", node->id);
+}
+
 static void advise_on_failure(const struct shortage *shortage, const struct placement_metrics *failure)
 {
     struct phrase count = phrase_of("%" PRId64, shortage->group->count);
+    const struct node *bystander = suitable_bystander(shortage);
+    if (bystander)
+        advise_on_bystander(shortage, bystander);
     /* A rule that leaves some nodes in is doing its job. */
-    bool is_the_cause = failure->nodes_exhausted == 0;
+    bool is_the_cause = failure->nodes_exhausted == 0 && !bystander;
     vec_each (rule, &failure->constraint_filtered) {
         if (text_starts_with(rule->key, "distinct_"))
             advise(shortage->teller, "count", count.text, NULL,
@@ -204,9 +261,9 @@ static void advise_on_failure(const struct shortage *shortage, const struct plac
                    "nodes. Lower it, "
                    "or add nodes.",
                    shortage->group->name, count.text, (int)strcspn(rule->key, ":"), rule->key);
-        else if (is_the_cause && text_equal(rule->key, "missing drivers"))
-            advise_on_drivers(shortage);
-        else if (is_the_cause && !text_starts_with(rule->key, "missing "))
+        else if (is_the_cause && text_starts_with(rule->key, "missing "))
+            advise_on_lack(shortage, text_after(rule->key, "missing "));
+        else if (is_the_cause)
             advise_on_constraint(shortage, rule->key);
     }
     vec_each (dimension, &failure->dimension_exhausted) {
@@ -214,7 +271,13 @@ static void advise_on_failure(const struct shortage *shortage, const struct plac
         if (port)
             advise(shortage->teller, "port.static", port, NULL,
                    "A static port (%s) fits once on each node. Make it dynamic, or add nodes.", port);
-        else if (!text_starts_with(dimension->key, "network") && !text_equal(dimension->key, "cores"))
+        else if (text_starts_with(dimension->key, "network"))
+            advise(shortage->teller, "client.max_dynamic_port", NULL, NULL,
+                   "Widen the range from min_dynamic_port to max_dynamic_port on the nodes, or add one.");
+        else if (text_equal(dimension->key, "cores"))
+            advise(shortage->teller, "resources.cores", NULL, NULL,
+                   "Lower resources.cores in group \"%s\", make room, or add a node.", shortage->group->name);
+        else
             advise_on_amount(shortage, dimension->key);
     }
 }
@@ -234,11 +297,12 @@ static const struct evaluation *latest_attempt(const struct state *state, const 
     return latest;
 }
 
-void tell_placement(struct teller *teller, const struct listing *listing, const char *only_group)
+bool tell_placement(struct teller *teller, const struct listing *listing, const char *only_group)
 {
     const struct evaluation *attempt = listing->job->stop ? NULL : latest_attempt(teller->state, listing);
     if (!attempt)
-        return;
+        return false;
+    size_t earlier = teller->account->findings.len;
     vec_each (failure, &attempt->failures) {
         struct shortage shortage = {teller, listing->job, job_find_group(listing->job, failure->key)};
         if (!shortage.group || (only_group && !text_equal(only_group, failure->key)))
@@ -251,4 +315,5 @@ void tell_placement(struct teller *teller, const struct listing *listing, const 
                     clock_of(teller, attempt->create_time).text);
         advise_on_failure(&shortage, &failure->value);
     }
+    return teller->account->findings.len > earlier;
 }

@@ -25,6 +25,7 @@ struct search {
     const char *namespace, *word;
     const char *job_namespace; /* Of the job whose services are being offered. */
     struct subject_matches *out;
+    bool takes_similar;
     size_t counts[ABOUT_NODE + 1];
 };
 
@@ -49,12 +50,21 @@ static bool is_in_scope(const struct search *search, const char *namespace)
            inquiry_may_see(search->inquiry, namespace);
 }
 
+static bool is_similar(const struct search *search, const char *name)
+{
+    struct suggestion suggestion = {search->word};
+    if (search->takes_similar)
+        suggestion_offer(&suggestion, name);
+    return suggestion.best != NULL;
+}
+
 static void offer(struct search *search, enum subject_kind kind, const char *namespace, const char *id,
                   const char *name)
 {
     bool is_exact = text_equal(id, search->word) || (kind != ABOUT_JOB && text_equal(name, search->word));
     if (!is_exact && !text_starts_with(id, search->word) &&
-        !(kind == ABOUT_NODE && text_starts_with(name, search->word)))
+        !(kind == ABOUT_NODE && text_starts_with(name, search->word)) &&
+        !is_similar(search, kind == ABOUT_NODE ? name : id))
         return;
     if (search->counts[kind] >= (is_exact ? 2 : 1) * MATCHES_OF_A_KIND_MAX)
         return;
@@ -127,10 +137,10 @@ static int by_kind_and_name(const void *a, const void *b)
                               : key_compare(KEY(x->namespace, x->id), KEY(y->namespace, y->id));
 }
 
-void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name,
+void find_subjects(const struct inquiry *inquiry, const char *namespace, const char *name, bool similar,
                    struct subject_matches *out)
 {
-    struct search search = {inquiry, namespace, name, .out = out};
+    struct search search = {inquiry, namespace, name, .out = out, .takes_similar = similar};
     search_jobs(&search);
     search_allocations(&search);
     AUTO(free_text) char *folded = text_lower(text_dup(name));

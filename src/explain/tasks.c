@@ -5,6 +5,7 @@
 
 /* A run that has lasted this long is taken to have recovered. */
 #define STEADY (30 * SECOND)
+#define AT_ONCE (50 * MILLISECOND)
 
 enum mishap {
     MISHAP_UNKNOWN,
@@ -57,12 +58,13 @@ static enum mishap mishap_of(const struct past_event *cause)
     return MISHAP_START;
 }
 
+/* Negative if its start is not on record. */
 static nanos run_length(const struct story *story, const struct past_event *end)
 {
     for (const struct past_event *event = end; event > story->history.items && !event->skipped;)
         if (text_equal((--event)->type, "Started"))
-            return end->time - event->time;
-    return 0;
+            return MAX(end->time - event->time, 0);
+    return -1;
 }
 
 /* From Nomad's "Exit Code: 1, Signal: 9, Exit Message: ...". */
@@ -77,8 +79,11 @@ static void add_exit(const struct story *story, const struct past_event *exit, s
         buf_printf(out, "it exited with code %.*s", (int)strcspn(code, ","), code);
     if (remark)
         buf_printf(out, " (%s)", clause_of(remark).text);
-    if (run_length(story, exit))
-        buf_printf(out, " after running for %s", length_of(run_length(story, exit)).text);
+    nanos length = run_length(story, exit);
+    if (length >= AT_ONCE)
+        buf_printf(out, " after running for %s", length_of(length).text);
+    else if (length >= 0)
+        buf_add_text(out, " as soon as it started");
     if (text_equal(code, "0") && story->allocation->job->type == JOB_SERVICE && story->task &&
         task_hook(story->task) == HOOK_NONE)
         advise(
@@ -108,7 +113,11 @@ static void add_failure_to_start(const struct story *story, const struct past_ev
         : text_equal(cause->type, "Failed Restoring Task")  ? "its node could not take it up again"
                                                             : "its driver could not start it";
     buf_printf(out, "%s: %s", what, clause_of(cause->message).text);
-    if (text_equal(cause->type, "Failed Artifact Download"))
+    if (text_equal(cause->type, "Failed Artifact Download") && strstr(cause->message, "code: 404"))
+        advise(story->teller, "artifact.source", NULL, NULL,
+               "Correct the source of that artifact of task \"%s\": its server has no such file.",
+               story->name);
+    else if (text_equal(cause->type, "Failed Artifact Download"))
         advise(story->teller, "artifact.source", NULL, NULL,
                "See that node \"%s\" can reach the source of each artifact of task \"%s\", and that its "
                "checksum fits.",
@@ -117,6 +126,10 @@ static void add_failure_to_start(const struct story *story, const struct past_ev
              strcasestr(cause->message, "pull"))
         advise(story->teller, "config.image", NULL, NULL,
                "See that the image of task \"%s\" exists, and that node \"%s\" may pull it.", story->name,
+               text_or_empty(story->allocation->node_name));
+    else if (text_starts_with(cause->message, "command \""))
+        advise(story->teller, "config.command", NULL, NULL,
+               "Correct the command of task \"%s\", or put that program on node \"%s\".", story->name,
                text_or_empty(story->allocation->node_name));
 }
 
@@ -179,14 +192,18 @@ static struct phrase tally_of(const struct story *story, int64_t told)
 
 static struct phrase pointer_to_logs(const struct story *story, enum mishap mishap)
 {
-    return mishap == MISHAP_EXIT ? phrase_of(" To read its last words: muster alloc logs -stderr %.8s %s",
-                                             story->allocation->id, story->name)
+    return mishap == MISHAP_EXIT ? phrase_of(POINTER_TO_LOGS "muster alloc logs%s -stderr %.8s %s",
+                                             namespace_flag(story->allocation->namespace).text,
+                                             story->allocation->id, argument_of(story->name).text)
                                  : phrase_of("%s", "");
 }
 
-static struct phrase topic_of(const struct story *story, enum mishap mishap)
+/* Exits are alike only if their codes are. Other messages may name what differs in each allocation. */
+static struct phrase topic_of(const struct story *story, const struct past_event *cause)
 {
-    return phrase_of("%s/%s/%d", story->allocation->task_group, story->name, (int)mishap);
+    enum mishap mishap = mishap_of(cause);
+    const char *detail = mishap == MISHAP_EXIT ? cause->message : cause ? cause->type : "";
+    return phrase_of("%s/%s/%d/%s", story->allocation->task_group, story->name, (int)mishap, detail);
 }
 
 static void tell_failure(const struct story *story, const struct past_event *decision)
@@ -200,7 +217,7 @@ static void tell_failure(const struct story *story, const struct past_event *dec
                                                                    duration_text(policy->interval).text)
                                                        : phrase_of("its restart block allows no attempts");
     bool ever_started = story->state->started_at != 0;
-    add_finding(story->teller, (struct about){story->allocation, topic_of(story, mishap_of(cause)).text},
+    add_finding(story->teller, (struct about){story->allocation, topic_of(story, cause).text},
                 CONCERN_PROBLEM, ever_started ? "task-failed" : "not-started",
                 "Task \"%s\"%s %s at %s because %s.%s It is not tried again here, since %s.%s", story->name,
                 of_allocation(story->teller, story->allocation).text,
@@ -212,7 +229,8 @@ static void tell_failure(const struct story *story, const struct past_event *dec
 static struct phrase next_attempt(const struct story *story, const struct past_event *decision)
 {
     int64_t delay = 0;
-    if (!decision->whole || !text_to_int(strmap_get(&decision->whole->details, "start_delay"), &delay))
+    if (!decision->whole || !text_to_int(strmap_get(&decision->whole->details, "start_delay"), &delay) ||
+        nanos_add(decision->time, delay) < story->teller->inquiry->now)
         return phrase_of("%s", "");
     return phrase_of(" The next start is due at %s.",
                      clock_of(story->teller, nanos_add(decision->time, delay)).text);
@@ -234,10 +252,12 @@ static void tell_restart(const struct story *story, const struct past_event *dec
 
     bool ever_started = story->state->started_at != 0;
     struct phrase when = clock_of(teller, cause ? cause->time : decision->time);
+    bool fell = is_down && is_fault && mishap != MISHAP_CHECK;
     struct phrase what =
-        ever_started ? phrase_of("was restarted at %s because", when.text)
-                     : phrase_of("has not started. Its latest attempt failed at %s because", when.text);
-    add_finding(teller, (struct about){story->allocation, topic_of(story, mishap).text}, severity,
+        !ever_started ? phrase_of("has not started. Its latest attempt failed at %s because", when.text)
+        : fell        ? phrase_of("is waiting to be restarted, because at %s", when.text)
+                      : phrase_of("was restarted at %s because", when.text);
+    add_finding(teller, (struct about){story->allocation, topic_of(story, cause).text}, severity,
                 ever_started ? "restarted" : "not-started", "Task \"%s\"%s %s %s.%s%s%s", story->name,
                 of_allocation(teller, story->allocation).text, what.text, because, tally_of(story, 1).text,
                 is_down ? next_attempt(story, decision).text : "", pointer_to_logs(story, mishap).text);
@@ -258,6 +278,12 @@ static const char *awaited_by(const struct story *story)
     return NULL;
 }
 
+static bool is_blocker(const struct past_event *event)
+{
+    return text_equal(event->type, "Template") || text_equal(event->type, "Vault") ||
+           text_equal(event->type, "Identity");
+}
+
 static void tell_wait(const struct story *story)
 {
     struct teller *teller = story->teller;
@@ -268,8 +294,7 @@ static void tell_wait(const struct story *story)
             last = event;
     if (!last)
         return;
-    bool is_blocked = text_equal(last->type, "Template") || text_equal(last->type, "Vault") ||
-                      text_equal(last->type, "Identity");
+    bool is_blocked = is_blocker(last);
     struct phrase doing =
         awaited_by(story)     ? phrase_of("it has been waiting for prestart task \"%s\"", awaited_by(story))
         : event_is_pull(last) ? phrase_of("its image has been downloading")
@@ -281,8 +306,9 @@ static void tell_wait(const struct story *story)
     teller->is_unsettled = true;
     add_finding(teller, (struct about){story->allocation, phrase_of("%s/%s", story->name, last->type).text},
                 is_blocked ? CONCERN_PROBLEM : CONCERN_NOTE, "not-started",
-                "Task \"%s\"%s has not started: since %s, %s.", story->name,
-                of_allocation(teller, story->allocation).text, clock_of(teller, last->time).text, doing.text);
+                "Task \"%s\"%s has not started%s: since %s, %s.", story->name,
+                of_allocation(teller, story->allocation).text, story->state->started_at ? " again" : "",
+                clock_of(teller, last->time).text, doing.text);
     if (text_equal(last->type, "Template") && text_starts_with(last->message, "Missing"))
         advise(teller, "template", NULL, NULL,
                "Create what the template of task \"%s\" is missing, or have it read that with a default.",
@@ -305,6 +331,15 @@ static void tell_sudden_failure(const struct story *story)
             story->state->started_at ? "" : ", before it could start", clause_of(cause->message).text);
 }
 
+bool task_is_due(const struct allocation *allocation, const char *task, const struct task_state *state)
+{
+    if (state->state != TASK_PENDING || allocation_is_terminal(allocation))
+        return false;
+    const struct task_group *group = allocation_group(allocation);
+    const struct task *declared = group ? group_find_task(group, task) : NULL;
+    return declared && task_hook(declared) != HOOK_POSTSTOP && task_hook(declared) != HOOK_POSTSTART;
+}
+
 static void tell_story(const struct story *story)
 {
     const struct past_event *decision = NULL, *start = NULL;
@@ -312,16 +347,15 @@ static void tell_story(const struct story *story)
         decision = is_decision(event) ? event : decision;
         start = text_equal(event->type, "Started") ? event : start;
     }
-    bool is_due = story->state->state == TASK_PENDING && !allocation_is_terminal(story->allocation) &&
-                  story->task && task_hook(story->task) != HOOK_POSTSTOP &&
-                  task_hook(story->task) != HOOK_POSTSTART;
+    bool is_due = task_is_due(story->allocation, story->name, story->state);
     if (decision && text_equal(decision->type, "Not Restarting"))
         tell_failure(story, decision);
     else if (story->state->failed)
         tell_sudden_failure(story);
     else if (decision)
         tell_restart(story, decision);
-    else if (is_due && !start)
+    if (is_due && !story->state->failed &&
+        (decision ? is_blocker(&story->history.items[story->history.len - 1]) : !start))
         tell_wait(story);
 }
 

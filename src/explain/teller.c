@@ -32,11 +32,19 @@ static char *as_sentence(char *text)
     return text;
 }
 
-static bool joins(struct finding *told, struct about about, enum concern severity, const char *code)
+/* Two jobs may well have tasks and checks of the same names. */
+static char *topic_within_job(struct about about)
 {
-    if (!about.topic || !about.allocation || !text_equal(told->code, code) ||
-        !text_equal(told->topic, about.topic) || told->severity < severity ||
-        text_equal(told->allocation_id, about.allocation->id))
+    return about.topic && about.allocation
+               ? text_format("%s/%s/%s", about.allocation->namespace, about.allocation->job_id, about.topic)
+               : NULL;
+}
+
+static bool joins(struct finding *told, struct about about, const char *topic, enum concern severity,
+                  const char *code)
+{
+    if (!topic || !text_equal(told->code, code) || !text_equal(told->topic, topic) ||
+        told->severity < severity || text_equal(told->allocation_id, about.allocation->id))
         return false;
     strlist_add(&told->others, phrase_of("%.8s", about.allocation->id).text);
     return true;
@@ -46,14 +54,14 @@ void add_finding(struct teller *teller, struct about about, enum concern severit
                  const char *format, ...)
 {
     severity = MIN(severity, teller->ceiling);
+    AUTO(free_text) char *topic = topic_within_job(about);
     vec_each (told, &teller->account->findings)
-        if (joins(told, about, severity, code))
+        if (joins(told, about, topic, severity, code))
             return;
     char *text = as_sentence(FORMATTED(format));
     vec_push(&teller->account->findings,
              (struct finding){text_dup(code), severity, text,
-                              about.allocation ? text_dup(about.allocation->id) : NULL,
-                              text_dup(about.topic)});
+                              about.allocation ? text_dup(about.allocation->id) : NULL, TAKE(topic)});
 }
 
 void advise(struct teller *teller, const char *setting, const char *current, const char *suggested,
@@ -95,7 +103,10 @@ static void name_others(struct finding *finding)
     struct phrase others = count > OTHERS_NAMED_MAX ? phrase_of("%zu more allocations", count)
                                                     : phrase_of("allocation%s %s", count > 1 ? "s" : "",
                                                                 list_in_words(&finding->others).text);
-    text_replace(&finding->text, text_format("%s Much the same goes for %s.", finding->text, others.text));
+    const char *text = finding->text, *command = text_or_empty(strstr(text, POINTER_TO_LOGS));
+    text_replace(&finding->text,
+                 text_format("%.*s Much the same goes for %s.%s", (int)(strlen(text) - strlen(command)), text,
+                             others.text, command));
 }
 
 /* The worst first, and otherwise as they were told. */

@@ -5,6 +5,9 @@
 
 #include <inttypes.h>
 
+/* It starts the last sentence of a finding, which ends in a command and so in no full stop. */
+#define POINTER_TO_LOGS " To see its errors: "
+
 enum {
     TOLD_IN_FULL_MAX = 8 /* Allocations, in an account of something larger. */
 };
@@ -60,8 +63,11 @@ struct phrase length_of(nanos duration);
 struct phrase times_of(int64_t count);
 /* "1 node", "2 nodes" */
 struct phrase count_of(int64_t count, const char *noun);
-/* " of allocation 1a2b3c4d", or nothing in that allocation's own account. */
+/* " of allocation 1a2b3c4d": with its job in a node's account, and nothing in its own. */
 struct phrase of_allocation(const struct teller *teller, const struct allocation *allocation);
+/* For a command that the reader may paste: " -namespace=prod" or nothing; and a name, quoted if need be. */
+struct phrase namespace_flag(const char *namespace);
+struct phrase argument_of(const char *word);
 /* `check "alive"`; or for one that the job left unnamed, `the check of "web"`. */
 struct phrase the_check(const char *name);
 /* The heart of a check's output: "connection refused", "HTTP 503 Service Unavailable". */
@@ -93,6 +99,8 @@ struct task_history {
 struct task_history task_history_of(const struct state *state, const struct allocation *allocation,
                                     const char *task);
 struct cursor journals_of(const struct state *state, const struct allocation *allocation);
+/* Its node had no room for some, so any of its journals may have gaps or be missing. */
+bool has_lost_reasons(const struct state *state, const struct allocation *allocation);
 /* The latest of that kind, or NULL. */
 const struct reason *latest_reason(const struct journal *journal, enum reason_kind kind);
 /* With the trimmed ones. Only for a kind that is a subject by itself. */
@@ -116,6 +124,8 @@ void tell_writes(struct teller *teller, const struct journal *journal);
 /* spans.c */
 void tell_spans(struct teller *teller, const struct allocation *allocation);
 /* tasks.c */
+/* Whether it is a main or prestart task that is yet to start, or to start again. */
+bool task_is_due(const struct allocation *allocation, const char *task, const struct task_state *state);
 void tell_tasks(struct teller *teller, const struct allocation *allocation);
 
 /* checks.c */
@@ -146,9 +156,11 @@ void allocations_add_newest_first(struct roll *list, struct roll *more);
 /* The timelines of the list's first few. */
 void tell_timelines(struct teller *teller, const struct roll *allocations, const char *service);
 
-/* placement.c. With a `group`, only that one. */
-void tell_placement(struct teller *teller, const struct listing *listing, const char *group);
+/* placement.c. With a `group`, only that one. False if nothing waits for a place. */
+bool tell_placement(struct teller *teller, const struct listing *listing, const char *group);
 struct phrase refusals_in_words(const struct placement_metrics *failure);
+/* children.c */
+void tell_parent(struct teller *teller, const struct listing *parent);
 /* deployment.c */
 void tell_deployments(struct teller *teller, const struct listing *listing);
 /* The failed deployment that the job's present version is, or was rolled back from; or NULL. */

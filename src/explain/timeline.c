@@ -122,8 +122,8 @@ static struct phrase entry_in_words(const struct entry_sketch *entry)
 static struct phrase result_in_words(const struct reason *reason)
 {
     if (reason->status != HEALTH_PASSING)
-        return phrase_of("%s: %s", reason->status == HEALTH_WARNING ? "Warning" : "Critical",
-                         clause_of(reason->text).text);
+        return phrase_of("%s%s%s", reason->status == HEALTH_WARNING ? "Warning" : "Critical",
+                         text_is_empty(reason->text) ? "" : ": ", clause_of(reason->text).text);
     return reason->startup ? phrase_of("Passing, %s after the task started", length_of(reason->startup).text)
                            : phrase_of("Passing");
 }
@@ -142,7 +142,8 @@ static struct phrase reason_in_words(const struct journal *journal, const struct
     case REASON_CHECK_UNKNOWN:
         return phrase_of("No result from %s", registry);
     case REASON_CHECK_REMOVED:
-        return phrase_of("Removed");
+        /* Someone else's check is followed only while it is critical, and has no name here. */
+        return phrase_of("%s", reason->check ? "Removed" : "No longer critical");
     case REASON_CHECK_OUTPUT:
         return phrase_of("Still failing, now with: %s", text.text);
     case REASON_CHECK_RESTART:
@@ -272,6 +273,11 @@ void tell_timeline(struct teller *teller, const struct allocation *allocation, c
             tell_journal(teller, allocation, journal);
     if (!service)
         tell_verdict(teller, allocation);
+    if (has_lost_reasons(teller->state, allocation))
+        admit_gap(teller,
+                  "The record of allocation %.8s overflowed on its node, so some of its services, checks or "
+                  "writes are missing.",
+                  allocation->id);
 }
 
 void tell_writes(struct teller *teller, const struct journal *journal)

@@ -80,8 +80,9 @@ static void tell_failing_check(struct teller *teller, const struct service_insta
     struct about about = {instance->allocation, topic.text};
     if (check->is_foreign) {
         add_finding(teller, about, CONCERN_PROBLEM, "no-traffic",
-                    "%s gets no traffic: \"%s\", a check that is not the job's, is critical (%s).", name.text,
-                    text_or_empty(check->name), gist.text);
+                    "%s gets no traffic: \"%s\", a check that is not the job's, is critical%s.", name.text,
+                    text_or_empty(check->name),
+                    text_is_empty(check->output) ? "" : phrase_of(" (%s)", gist.text).text);
     } else if (check->standing == STANDING_PENDING) {
         teller->is_unsettled = true;
         add_finding(teller, about, CONCERN_NOTE, "starting",
@@ -103,8 +104,7 @@ static void tell_failing_check(struct teller *teller, const struct service_insta
                    the_check(check->name).text);
         else if (text_equal(gist.text, "connection refused") && !check->first_pass)
             advise(teller, "service.port", NULL, NULL,
-                   "Nothing listens where %s probes. See that the task listens on that port, and "
-                   "on that "
+                   "Nothing listens where %s probes. See that the task listens on that port, and on that "
                    "address or on all.",
                    the_check(check->name).text);
         else if (text_starts_with(gist.text, "HTTP 404"))
@@ -146,6 +146,13 @@ void tell_instance(struct teller *teller, const struct service_instance *instanc
         tell_hindrance(teller, instance);
         return;
     }
+    if (instance->is_in_doubt) {
+        teller->is_unsettled = true;
+        add_finding(teller, about_instance(instance), CONCERN_NOTE, "unrecorded",
+                    "%s may or may not get traffic: its record overflowed, so ask the registry.",
+                    name_of(teller, instance).text);
+        return;
+    }
     if (!instance->is_registered) {
         teller->is_unsettled = true;
         if (instance->write)
@@ -179,9 +186,9 @@ static void tell_totals(struct teller *teller, const struct service_instance *in
 {
     size_t served = 0, checked = 0;
     for (const struct service_instance *instance = instances; instance < instances + count; instance++) {
-        if ((instance->hindrance && instance->hindrance->kind == REASON_OUTAGE) ||
+        if (instance->is_in_doubt || (instance->hindrance && instance->hindrance->kind == REASON_OUTAGE) ||
             (instance->registry == PLACE_CONSUL && instance->allocation->client_status == CLIENT_UNKNOWN))
-            return; /* Nobody knows what Consul is telling its clients. */
+            return; /* What the registry tells its clients is not known here. */
         served += instance->gets_traffic;
         checked += instance->checks.len > 0;
     }
@@ -236,7 +243,7 @@ void tell_services(struct teller *teller, struct service_instances *instances)
              end++)
             is_well &= instances->items[end].standing == STANDING_PASSING && !instances->items[end].trouble &&
                        !is_being_fought_over(instances->items[end].journal, teller->inquiry->now);
-        if (++services > SERVICES_TOLD_MAX && is_well) {
+        if (++services > SERVICES_TOLD_MAX && (is_well || instances->items[first].is_in_doubt)) {
             untold++;
             continue;
         }
@@ -244,6 +251,6 @@ void tell_services(struct teller *teller, struct service_instances *instances)
         tell_entries(teller, instances->items + first, end - first);
     }
     if (untold)
-        admit_gap(teller, "This answer leaves out %s whose checks all pass.",
+        admit_gap(teller, "This answer leaves out %s with no trouble on record.",
                   count_of((int64_t)untold, "more service").text);
 }

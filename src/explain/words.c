@@ -1,5 +1,6 @@
 #include "explain/teller.h"
 
+#include "base/shell_word.h"
 #include "base/utf8.h"
 
 #include <ctype.h>
@@ -55,9 +56,22 @@ struct phrase count_of(int64_t count, const char *noun)
 
 struct phrase of_allocation(const struct teller *teller, const struct allocation *allocation)
 {
+    if (teller->account->subject.kind == ABOUT_NODE)
+        return phrase_of(" of allocation %.8s (job \"%s\")", allocation->id, allocation->job_id);
     return teller->account->subject.kind == ABOUT_ALLOCATION
                ? phrase_of("%s", "")
                : phrase_of(" of allocation %.8s", allocation->id);
+}
+
+struct phrase namespace_flag(const char *namespace)
+{
+    return text_equal(namespace, "default") ? phrase_of("%s", "") : phrase_of(" -namespace=%s", namespace);
+}
+
+struct phrase argument_of(const char *word)
+{
+    AUTO(free_text) char *quoted = shell_word(word);
+    return phrase_of("%s", quoted);
 }
 
 struct phrase the_check(const char *name)

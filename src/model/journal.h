@@ -105,7 +105,9 @@ struct journal {
     bool is_nomad_provider;
 
     VEC(struct reason) reasons; /* By sequence. */
-    bool has_lost_subjects;     /* It was so full that not even the latest of each could stay. */
+    /* It was so full that not even the latest of each could stay. In the journal of task events, this says
+     * that any of the allocation's journals may have gaps, or be missing. */
+    bool has_lost_subjects;
 };
 
 struct journals {

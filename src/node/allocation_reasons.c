@@ -80,20 +80,21 @@ static struct journal *journal_for(struct journals *journals, const struct journ
     return journal;
 }
 
-static void bound(struct journals *journals)
+/* False if a whole journal had to go. */
+static bool bound(struct journals *journals)
 {
-    size_t bytes = 0;
+    size_t bytes = 0, count = journals->len;
     vec_each (journal, journals)
         bytes += journal_size(journal);
     if (bytes <= UNSENT_MAX_BYTES)
-        return;
+        return true;
     vec_each (journal, journals)
         journal_squeeze(journal, UNSENT_MAX_BYTES / journals->len);
     drop_empty(journals);
+    return journals->len == count;
 }
 
-void allocation_reasons_add(struct allocation_runner *runner, const struct journal *about,
-                            struct reason *reason)
+static void add_unsent(struct allocation_runner *runner, const struct journal *about, struct reason *reason)
 {
     /* By the clock, so that it goes on rising even if the node's record is lost. */
     nanos now = clock_wall();
@@ -101,7 +102,22 @@ void allocation_reasons_add(struct allocation_runner *runner, const struct journ
     reason->sequence = *last = MAX(*last + 1, (uint64_t)(now / MICROSECOND));
     reason->time = reason->time ? reason->time : now;
     journal_add(journal_for(unsent(runner), about), reason);
-    bound(unsent(runner));
+}
+
+/* A journal is sent only with a reason in it, so the admission goes with an event of no task. */
+static void admit_loss(struct allocation_runner *runner)
+{
+    const struct journal own = {0};
+    add_unsent(runner, &own, &(struct reason){.kind = REASON_TASK_EVENT});
+    journal_for(unsent(runner), &own)->has_lost_subjects = true;
+}
+
+void allocation_reasons_add(struct allocation_runner *runner, const struct journal *about,
+                            struct reason *reason)
+{
+    add_unsent(runner, about, reason);
+    if (!bound(unsent(runner)))
+        admit_loss(runner);
     plan_delivery(runner);
 }
 

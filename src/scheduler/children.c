@@ -50,6 +50,16 @@ struct children_summary summarize_children(const struct state *state, const stru
     return (struct children_summary){counts[JOB_PENDING], counts[JOB_RUNNING], counts[JOB_DEAD]};
 }
 
+const struct listing *latest_child(const struct state *state, const struct listing *parent)
+{
+    const struct listing *latest = NULL;
+    children_each (child, state, parent) {
+        if (!latest || child->record.create_index > latest->record.create_index)
+            latest = child;
+    }
+    return latest;
+}
+
 /* Takes `id`. */
 static struct job *new_child(const struct job *parent, char *id)
 {

@@ -50,3 +50,5 @@ int periodic_launch(struct transaction *tx, const struct listing *parent, nanos 
 
 /* Of the children that have not been collected. */
 struct children_summary summarize_children(const struct state *state, const struct listing *parent);
+/* The same; NULL if there is none. */
+const struct listing *latest_child(const struct state *state, const struct listing *parent);

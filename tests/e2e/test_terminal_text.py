@@ -159,6 +159,9 @@ def test_hostile_text_stays_text_in_every_command(muster):
         if "[2J" not in texts:
             untried.append(command)
     assert untried == []
+    for subject in (["alloc", alloc], ["service", "web"], ["node", node]):
+        assert b"[2J" in show("why", "-verbose", *subject).stdout
+    assert b"Try: muster why job" in show("why", name.replace("job", "jbo")).stderr
     show("job", "status")
     show("node", "status")
     show("var", "get", "-out=hcl", "path")

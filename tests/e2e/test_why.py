@@ -7,6 +7,7 @@ import pytest
 
 from acl_setup import as_holder, new_token, start_node, start_with_acls
 from harness import Consul, wait_for
+from harness.events import EventStream
 from service_jobs import (
     NETWORK,
     NO_RESCHEDULING,
@@ -23,7 +24,7 @@ from service_jobs import (
     task,
     web_job,
 )
-from why_checks import ZONE, clock, why
+from why_checks import ZONE, clock, wakes, why
 
 
 def test_not_placed(muster, app):
@@ -96,6 +97,18 @@ def test_not_started_and_crashing(muster, app):
     assert f"muster why {allocation['ID'][:8]}" in muster.cli("alloc", "status", allocation["ID"]).stdout
 
 
+def test_a_record_that_overflows_claims_nothing(muster, app):
+    names = [f"s{number}" for number in range(400)]
+    checked = (service(name, check("tcp", interval="1m")) for name in names)
+    muster.start()
+    muster.run(job("many", NETWORK, task("web", app.driver("--port", PORT), *checked)))
+
+    account = why(muster, "job", "many", holds=lambda it: "overflowed on its node" in str(it["Trimmed"]))
+    assert not account.says("all-well") and not account.says("traffic")
+    for name in names[0], names[-1]:
+        assert not why(muster, "service", name, "unrecorded").says("no-instances")
+
+
 def test_a_grace_shorter_than_the_start_up(muster, registry, app):
     def version(grace):
         probe = check("tcp", 'name = "director"', check_restart(2, grace))
@@ -108,6 +121,7 @@ def test_a_grace_shorter_than_the_start_up(muster, registry, app):
     startup = (account.moments("passing")[0]["Time"] - account.moments("Started")[0]["Time"]) / 1e9
     assert account["Advice"] == [] and account["Findings"][0]["Text"] == "Nothing is wrong."
 
+    events = EventStream(muster.api, "topic=Check:web")
     muster.run(version("1s").replace("cpu = 10", "cpu = 11"))
     account = why(muster, "job", "web", "restarted")
     started, signalled = account.moments("Started")[1]["Time"], account.moments("Restart Signaled")[0]["Time"]
@@ -116,6 +130,7 @@ def test_a_grace_shorter_than_the_start_up(muster, registry, app):
         "(connection refused) after "
         f"its 1s grace, which ran from {clock(started)} to {clock(started + 10**9)}. The next start"
     ) in account.says("restarted")
+    assert events.wait_for(Type="CheckRestart")["Payload"]["Check"]["Check"] == "director"
     advice = account.advises("check_restart.grace")
     measured = float(re.search(r"measured to take ([\d.]+)s", advice["Text"])[1])
     assert advice["Current"] == "1s" and measured == pytest.approx(startup, abs=0.6)
@@ -161,11 +176,29 @@ def test_no_traffic_and_no_secrets(muster, registry, app, tmp_path):
     assert "hunter" not in json.dumps(account) + muster.log
 
     maintenance = f"/v1/agent/service/maintenance/{account['Instances'][0]['ServiceID']}"
-    registry.api.put(f"{maintenance}?enable=true&reason=painting")
+    with wakes(muster, "/v1/why/job/web"):
+        registry.api.put(f"{maintenance}?enable=true&reason=painting")
     assert "Maintenance" in (text := why(muster, "service", "web", "no-traffic").says("no-traffic"))
     assert "painting" in text
     registry.api.put(f"{maintenance}?enable=false")
     why(muster, "service", "web", "all-well")
+
+    with wakes(muster, path):
+        registry.api.put("/v1/agent/maintenance?enable=true&reason=rewiring")
+    account = why(muster, "service", "web", "no-traffic")
+    assert re.search(r'"Node Maintenance Mode", .* is critical \(rewiring\)', account.says("no-traffic"))
+    assert not account.says("traffic") and not account["Instances"][0]["GetsTraffic"]
+    registry.api.put("/v1/agent/maintenance?enable=false")
+    why(muster, "service", "web", "all-well")
+
+    # Someone else's check, on the whole node and then on the entry. One without a result is critical.
+    # The built-in catalog lets nobody add a check to a job's entry.
+    for owner in ["", account["Instances"][0]["ServiceID"]] if registry.is_consul else [""]:
+        registry.api.put("/v1/agent/check/register", {"Name": "disk", "TTL": "1h", "ServiceID": owner})
+        assert '"disk", a check that is not' in why(muster, "service", "web", "no-traffic").says("no-traffic")
+        registry.api.put("/v1/agent/check/pass/disk")
+        why(muster, "service", "web", "all-well")
+        registry.api.put("/v1/agent/check/deregister/disk")
 
 
 def test_a_deployment_that_waits_sticks_and_is_reverted(muster, app):
@@ -188,7 +221,7 @@ def test_a_deployment_that_waits_sticks_and_is_reverted(muster, app):
     began = account.moments("began")[-1]["Time"]
     assert account["Findings"][0]["Text"] == (
         f"The deployment of version 2, begun at {clock(began)}, is stuck, with 0 of 1 canaries of group "
-        f'"main" healthy (1 unhealthy). Unless another becomes healthy by {clock(began + 8 * 10**9)}, '
+        f'"main" healthy (1 unhealthy). Unless one becomes healthy by {clock(began + 8 * 10**9)}, '
         "it fails, and auto_revert goes back to the last stable version."
     )
 
@@ -207,6 +240,7 @@ def test_registrations_that_are_repaired_held_back_or_cut_off(muster, consul, pr
     proxy.wait_for_syncs(1)
     [right] = consul.services().values()
     same = {key: right[key] for key in ("ID", "Tags", "Meta", "Address", "Port")} | {"Name": "web"}
+    events = EventStream(muster.api, "topic=Registration")
     consul.register(**same | {"Port": 1})
     account = why(muster, "service", "web", "repaired")
     assert f"something else had changed it in Consul: Port was 1 instead of {right['Port']}." in account.says(
@@ -219,9 +253,14 @@ def test_registrations_that_are_repaired_held_back_or_cut_off(muster, consul, pr
     assert "has been unable to use Consul since" in why(
         muster, "node", account["Instances"][0]["NodeID"], "outage"
     ).says("outage")
+    repair = events.wait_for(Type="RegistrationRepaired")["Payload"]["Registration"]
+    assert repair["Changes"] == account["Writes"][1]["Changes"]
+    assert events.wait_for(Type="RegistryUnavailable")["Key"] == right["ID"]
     muster.kill()
     proxy.come_back()
     muster.restart()
+    events = EventStream(muster.api, "topic=Registration")
+    assert events.wait_for(Type="RegistryRecovered")["Key"] == right["ID"]
     assert why(muster, "service", "web", "all-well").writes == [("register", "new"), ("register", "repair")]
 
     proxy.change_tags(["undone"])
@@ -230,6 +269,7 @@ def test_registrations_that_are_repaired_held_back_or_cut_off(muster, consul, pr
     account = why(muster, "service", "fought", "breaker")
     assert 'Tags was ["undone"] instead of ["right"]. It has been repaired 4 times' in account.says("breaker")
     assert len(account["Writes"]) == len(proxy.writes) == 5 and account.advises("service.enable_tag_override")
+    assert events.wait_for(Type="RegistrationHeld")["Payload"]["Registration"]["ServiceName"] == "fought"
 
 
 def test_registrations_that_are_refused(muster, app):
@@ -250,7 +290,10 @@ def test_registrations_that_are_refused(muster, app):
     )
     assert 'service "web" { policy = "write" }' in account.advises("consul.token")["Text"]
     assert 'Service "web.main[0]" cannot be registered: a name has' in account.says("invalid")
-    assert token not in json.dumps(account) and why(muster, "service", "web").writes == []
+    events = EventStream(muster.api, "topic=Registration")
+    assert "403" in events.wait_for(Type="RegistrationRefused")["Payload"]["Registration"]["Text"]
+    assert events.wait_for(Type="RegistrationInvalid")["Key"] == "web.main[0]"
+    assert token not in json.dumps([account, events.frames]) and why(muster, "service", "web").writes == []
 
 
 def test_reasons_outlive_the_server_and_the_node(muster, app, tmp_path):
@@ -315,6 +358,7 @@ def test_names_rights_and_hostile_text(muster, app):
     several = muster.cli("why", "we", check=False)
     assert several.returncode == 1 and "muster why job web-2" in several.stdout + several.stderr
     assert "Try: muster why -namespace=prod job hidden" in muster.cli("why", "hidden", check=False).stderr
+    assert "Try: muster why job another" in muster.cli("why", "anohter", check=False).stderr
     assert muster.api.request("GET", "/v1/why/job/web?utc_offset=99999999").status == 400
 
     rules = 'namespace "default" { policy = "read" }\nnode { policy = "read" }'
@@ -322,3 +366,4 @@ def test_names_rights_and_hostile_text(muster, app):
     assert "hidden" in json.dumps(muster.api.get(f"/v1/why/node/{allocation['NodeID']}"))
     assert "hidden" not in json.dumps(reader.get(f"/v1/why/node/{allocation['NodeID']}"))
     assert reader.get("/v1/why/search?namespace=*&name=hidden") == []
+    assert reader.get("/v1/why/search?namespace=*&name=hiden&similar=true") == []

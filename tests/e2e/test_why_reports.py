@@ -163,8 +163,10 @@ def test_the_lost_grace(muster, docker):
         each["Text"] for each in account["Findings"] if each["Text"].startswith('Task "application" was')
     ]
     # On a busy machine the check may notice the crash before Docker reports it.
-    by_check = len(own(account, "Restart Signaled"))
-    causes = ": once by a check and once after an exit" if by_check == 1 else ", each time by a check"
+    was_noticed = own(account, "Restart Signaled")[0] < second
+    assert len(own(account, "Restart Signaled")) == 1 + was_noticed
+    assert own(account, "Terminated")[0] < second < signalled
+    causes = ", each time by a check" if was_noticed else ": once by a check and once after an exit"
     assert re.match(
         rf'Task "application" was restarted at {clock(signalled)} because check "director" '
         rf"failed twice \(.+\) after its 3s grace, "

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import contextmanager
 
 from harness import wait_for
 
@@ -31,6 +32,14 @@ class Account(dict):
     @property
     def writes(self):
         return [(each["Operation"], each["Reason"]) for each in self["Writes"]]
+
+
+@contextmanager
+def wakes(agent, path):
+    """What is done inside gives that account a new index, which is what a blocking query waits for."""
+    seen = agent.api.succeed("GET", path).index
+    yield
+    assert agent.api.succeed("GET", f"{path}?index={seen}&wait=30s").index > seen
 
 
 def why(agent, kind, name, until="", holds=lambda account: True):

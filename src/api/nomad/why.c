@@ -1,8 +1,10 @@
 /* The routes behind `muster why`. They watch whatever an account is made from. */
 #include "api/nomad/reading.h"
 
+#include "base/dict.h"
 #include "explain/explain.h"
 #include "model/rights.h"
+#include "server/launcher.h"
 #include "state/catalog_tables.h"
 
 enum {
@@ -43,6 +45,26 @@ static void watch_job(struct reading *reading, const char *namespace, const char
     reading_find(reading, &journals_table, JOURNALS_BY_JOB, job);
 }
 
+/* Maintenance mode and others' checks in the built-in catalog are in no journal. */
+static void watch_catalog(struct reading *reading, const char *service)
+{
+    AUTO(free_text) char *folded = text_lower(text_dup(service));
+    reading_find(reading, &catalog_entries_table, ENTRIES_BY_NAME, KEY(folded));
+}
+
+static void watch_catalog_of_job(struct reading *reading, const struct listing *listing)
+{
+    AUTO(dict_clear) struct dict watched = {0};
+    cursor_each (
+        journal, struct journal,
+        state_find(reading->state, &journals_table, JOURNALS_BY_JOB, KEY(listing->namespace, listing->id)))
+        if (!text_is_empty(journal->service) && journal->registry == PLACE_BUILTIN_CATALOG &&
+            !dict_put(&watched, journal->service, reading))
+            watch_catalog(reading, journal->service);
+    if (watched.len)
+        reading_find(reading, &catalog_nodes_table, BY_KEY, NO_KEY);
+}
+
 /* Whether there is no need to make the account: the read will block, and it would be thrown away. */
 static bool is_no_news(const struct reading *reading)
 {
@@ -65,6 +87,11 @@ static int read_job(struct reading *reading, struct error *err)
     if (!listing || inquire(reading, &inquiry, err) < 0)
         return -1;
     watch_job(reading, listing->namespace, listing->id);
+    watch_catalog_of_job(reading, listing);
+    if (job_is_parent(listing->job)) {
+        reading_find(reading, &listings_table, BY_KEY, KEY(listing->namespace)); /* For its children. */
+        job_next_launch(listing->job, inquiry.now, &inquiry.next_launch, NULL);
+    }
     struct account account = {0};
     if (!is_no_news(reading))
         explain_job(&inquiry, listing, &account);
@@ -77,6 +104,8 @@ static int read_allocation(struct reading *reading, struct error *err)
     const struct allocation *allocation = reading_get_by_id(reading, &allocations_table, "alloc", err);
     if (!allocation || inquire(reading, &inquiry, err) < 0)
         return -1;
+    if (state_get(reading->state, &catalog_nodes_table, KEY(allocation->node_id)))
+        reading_get(reading, &catalog_nodes_table, KEY(allocation->node_id));
     /* By each record's own index, so that a page is not woken by other allocations. */
     uint64_t index = reading->index;
     cursor_each (journal, struct journal, reading_find(reading, &journals_table, BY_KEY, KEY(allocation->id)))
@@ -96,9 +125,9 @@ static int read_service(struct reading *reading, struct error *err)
     if (inquire(reading, &inquiry, err) < 0)
         return -1;
     const char *name = http_param(reading->request, "name");
-    AUTO(free_text) char *folded = text_lower(text_dup(name));
     reading_find(reading, &journals_table, JOURNALS_BY_SERVICE, KEY(reading->namespace, name));
-    reading_find(reading, &catalog_entries_table, ENTRIES_BY_NAME, KEY(folded));
+    watch_catalog(reading, name);
+    reading_find(reading, &catalog_nodes_table, BY_KEY, NO_KEY);
     reading_find(reading, &listings_table, BY_KEY, KEY(reading->namespace));
     struct account account = {0};
     if (!explain_service(&inquiry, reading->namespace, name, &account)) {
@@ -136,7 +165,7 @@ static int read_matches(struct reading *reading, struct error *err)
         return -1;
     reading->index = state_index(reading->state);
     AUTO(subject_matches_clear) struct subject_matches matches = {0};
-    find_subjects(&inquiry, reading->namespace, name, &matches);
+    find_subjects(&inquiry, reading->namespace, name, http_query_flag(reading->request, "similar"), &matches);
     json_write(reading->json, &type_subject_matches, &matches);
     return 0;
 }
@@ -150,11 +179,10 @@ static void write_service(const struct reading *reading, const struct service_in
     int64_t counts[ARRAY_LEN(titles)] = {0};
     vec_each (instance, instances) {
         counts[instance->standing]++;
-        if (!strlist_has(&jobs, instance->job_id))
-            strlist_add(&jobs, instance->job_id);
+        strlist_add(&jobs, instance->job_id);
         strlist_add_all(&tags, &instance->tags);
     }
-    strlist_sort(&jobs);
+    strlist_sort_unique(&jobs);
     strlist_sort_unique(&tags);
 
     const struct service_instance *first = instances->items;
@@ -178,6 +206,7 @@ static int list_services(struct reading *reading, UNUSED struct error *err)
     struct cursor journals = reading_find(reading, &journals_table, JOURNALS_BY_SERVICE, scope);
     reading_find(reading, &summaries_table, BY_KEY, scope); /* An allocation's end changes its job's. */
     reading_find(reading, &catalog_entries_table, BY_KEY, NO_KEY);
+    reading_find(reading, &catalog_nodes_table, BY_KEY, NO_KEY);
     json_begin_array(reading->json);
     for (const struct journal *journal; !is_no_news(reading) && (journal = cursor_next(&journals));) {
         struct key service = KEY(journal->namespace, journal->service);

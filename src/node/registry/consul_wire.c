@@ -3,8 +3,8 @@
 #include "base/dict.h"
 #include "base/encoding.h"
 #include "base/json.h"
+#include "model/journal.h"
 #include "model/registration_mark.h"
-#include "state/catalog_nodes.h"
 
 /* How long the agent may be down before its scripts' checks turn critical. */
 #define TTL_MARGIN (30 * SECOND)
@@ -155,14 +155,18 @@ enum registry_verdict consul_verdict(enum registry_action action, int status, co
 }
 
 struct listed_check {
-    char *id, *service_id, *status, *output, *notes;
+    char *id, *name, *service_id, *status, *output, *notes;
 };
 
 #define AT(member) offsetof(struct listed_check, member)
 static const struct field listed_check_fields[] = {
-    {"CheckID", NULL, &type_string, AT(id)},    {"ServiceID", NULL, &type_string, AT(service_id)},
-    {"Status", NULL, &type_string, AT(status)}, {"Output", NULL, &type_string, AT(output)},
-    {"Notes", NULL, &type_string, AT(notes)},   {0},
+    {"CheckID", NULL, &type_string, AT(id)},
+    {"ServiceID", NULL, &type_string, AT(service_id)},
+    {"Status", NULL, &type_string, AT(status)},
+    {"Output", NULL, &type_string, AT(output)},
+    {"Notes", NULL, &type_string, AT(notes)},
+    {"Name", NULL, &type_string, AT(name)},
+    {0},
 };
 #undef AT
 static const struct type type_listed_check = STRUCT_TYPE(struct listed_check, listed_check_fields);
@@ -175,17 +179,57 @@ static void start_list(struct json_reader *reader, const struct buf *body)
     json_enter(reader, JSON_OBJECT);
 }
 
-/* Others' entries are skipped unread, so nothing in them can be a fault of ours. Maintenance mode on
- * one of ours is read, since it explains a lack of traffic. */
+/* Others' entries are skipped unread, so nothing in them can be a fault of ours. */
 static bool next_of_ours(struct json_reader *reader, struct buf *key)
 {
     while (json_next_key(reader, key)) {
-        if (text_starts_with(buf_text(key), REGISTRATION_ID_PREFIX) ||
-            text_starts_with(buf_text(key), SERVICE_MAINTENANCE_PREFIX REGISTRATION_ID_PREFIX))
+        if (text_starts_with(buf_text(key), REGISTRATION_ID_PREFIX))
             return true;
         json_skip(reader);
     }
     return false;
+}
+
+static void read_own_check(struct json_reader *reader, const struct dict *entries)
+{
+    AUTO(listed_check_clear) struct listed_check listed = {0};
+    json_read(reader, &type_listed_check, JSON_FROM_PEER, &listed);
+    struct registration *entry = dict_get(entries, text_or_empty(listed.service_id));
+    if (!entry)
+        return;
+    struct health_check *check = vec_add(&entry->checks);
+    check->id = TAKE(listed.id);
+    check->output = TAKE(listed.output);
+    check->notes = TAKE(listed.notes);
+    if (!type_parse_text(&type_health_status, text_or_empty(listed.status), &check->status))
+        check->status = HEALTH_CRITICAL;
+}
+
+/* Without its output, which may hold its owner's secrets. */
+static void add_foreign_check(struct registration *entry, const struct listed_check *listed)
+{
+    vec_push(&entry->checks, (struct health_check){.id = reason_text_of(listed->id),
+                                                   .name = reason_text_of(listed->name),
+                                                   .notes = reason_text_of(listed->notes),
+                                                   .status = HEALTH_CRITICAL});
+}
+
+/* A critical check of someone else's, such as maintenance mode, keeps traffic from the entry that it is on,
+ * or from all if it is on none. It is read on the side, so that nothing in it can spoil the listing. */
+static void read_foreign_check(struct json_reader *reader, const struct dict *entries,
+                               struct listed_check *node_wide)
+{
+    struct json_reader aside = *reader;
+    AUTO(listed_check_clear) struct listed_check listed = {0};
+    json_read(&aside, &type_listed_check, JSON_FROM_PEER, &listed);
+    json_skip(reader);
+    if (aside.failed || !listed.id || !text_equal(listed.status, "critical"))
+        return;
+    struct registration *entry = dict_get(entries, text_or_empty(listed.service_id));
+    if (entry)
+        add_foreign_check(entry, &listed);
+    else if (text_is_empty(listed.service_id) && !node_wide->id)
+        type_copy(&type_listed_check, node_wide, &listed);
 }
 
 static int read_checks(const struct buf *body, struct registration_list *entries, struct error *err)
@@ -194,21 +238,17 @@ static int read_checks(const struct buf *body, struct registration_list *entries
     vec_each (entry, entries)
         dict_put(&by_id, text_or_empty(entry->id), entry);
 
+    AUTO(listed_check_clear) struct listed_check node_wide = {0};
     AUTO(buf_clear) struct buf key = {0};
     struct json_reader reader;
-    for (start_list(&reader, body); next_of_ours(&reader, &key);) {
-        AUTO(listed_check_clear) struct listed_check listed = {0};
-        json_read(&reader, &type_listed_check, JSON_FROM_PEER, &listed);
-        struct registration *entry = dict_get(&by_id, text_or_empty(listed.service_id));
-        if (!entry)
-            continue;
-        struct health_check *check = vec_add(&entry->checks);
-        check->id = TAKE(listed.id);
-        check->output = TAKE(listed.output);
-        check->notes = TAKE(listed.notes);
-        if (!type_parse_text(&type_health_status, text_or_empty(listed.status), &check->status))
-            check->status = HEALTH_CRITICAL;
-    }
+    for (start_list(&reader, body); json_next_key(&reader, &key);)
+        if (text_starts_with(buf_text(&key), REGISTRATION_ID_PREFIX))
+            read_own_check(&reader, &by_id);
+        else
+            read_foreign_check(&reader, &by_id, &node_wide);
+    if (node_wide.id)
+        vec_each (entry, entries)
+            add_foreign_check(entry, &node_wide);
     return json_finish(&reader, err);
 }
 

@@ -22,6 +22,7 @@ void consul_request_clear(struct consul_request *request);
 
 enum registry_verdict consul_verdict(enum registry_action action, int status, const char *body);
 
-/* Adds the entries of agent/services that some muster may have made, with their checks from agent/checks. */
+/* Adds the entries of agent/services that some muster may have made, with their checks from agent/checks.
+ * Those include others' critical checks on an entry, and the first that is on the whole node. */
 int consul_read_listing(const struct buf *services, const struct buf *checks, struct registration_list *out,
                         struct error *err);

@@ -134,10 +134,9 @@ static void follow_foreign_checks(struct service_entry *entry, const struct regi
         record(entry, (struct reason){.kind = REASON_CHECK_REMOVED, .check_id = reason_text_of(*known)});
     if (failing)
         record(entry, (struct reason){.kind = REASON_CHECK_RESULT,
-                                      .check = text_dup("Service Maintenance Mode"),
+                                      .check = reason_text_of(text_or(failing->name, failing->id)),
                                       .check_id = reason_text_of(failing->id),
-                                      .text = health_output_excerpt(
-                                          NULL, text_or(failing->output, failing->notes), REASON_TEXT_MAX)});
+                                      .text = reason_text_of(failing->notes)});
     text_set(known, failing ? failing->id : NULL);
     touch_note(entry);
 }

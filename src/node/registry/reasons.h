@@ -13,7 +13,7 @@ struct service_entry;
 /* What the record says so far, so that only news is added. */
 struct entry_memo {
     struct registration *written; /* As it was before an edit, until that is written. */
-    char *foreign_check;          /* The ID of Consul's maintenance check, while the entry has one. */
+    char *foreign_check;          /* The ID of someone else's check, while it is critical. */
     bool is_unwritten;
     bool is_in_outage, has_inherited_outage;
 };

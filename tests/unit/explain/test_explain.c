@@ -1,5 +1,6 @@
 /* Accounts from records alone. The cluster's clock starts at 22:13:20 UTC. */
 #include "explain/explain.h"
+#include "scheduler/children.h"
 #include "scheduler/collect.h"
 #include "scheduler/drain.h"
 #include "unit/scheduler/cluster.h"
@@ -21,15 +22,20 @@ static void scene_clear(struct scene *scene)
     cluster_clear(&scene->cluster);
 }
 
-static void scene_open(struct scene *scene)
+static void scene_open_with(struct scene *scene, const char *group)
 {
     *scene = (struct scene){cluster_new(1)};
     cluster_add_node(&scene->cluster, "n1", NULL);
-    cluster_submit(&scene->cluster, web_job("", "update { max_parallel = 0 }", "", 0));
+    cluster_submit(&scene->cluster, web_job("", group, "", 0));
     scene->report.id = text_dup(cluster_instance(&scene->cluster, 0)->id);
     scene->report.client_status = CLIENT_RUNNING;
     *vec_add(&scene->report.journals) =
         (struct journal){.service_id = text_dup("id"), .service = text_dup("web"), .registry = PLACE_CONSUL};
+}
+
+static void scene_open(struct scene *scene)
+{
+    scene_open_with(scene, "update { max_parallel = 0 }");
 }
 
 static void event(struct scene *scene, int after_seconds, const char *type, const char *message)
@@ -68,15 +74,20 @@ static void deliver(struct scene *scene)
                (node_report_reasons(&tx, node, &scene->report), node_report(&tx, node, &scene->report), 0));
 }
 
+static const char *finding_in(const struct account *account, const char *code)
+{
+    vec_each (finding, &account->findings)
+        if (text_equal(finding->code, code))
+            return finding->text;
+    return "";
+}
+
 static const char *told(struct scene *scene, const char *code)
 {
     account_release(&scene->account);
     struct inquiry inquiry = {scene->cluster.state, scene->cluster.now, 3600, true};
     explain_allocation(&inquiry, state_allocation(scene->cluster.state, scene->report.id), &scene->account);
-    vec_each (finding, &scene->account.findings)
-        if (text_equal(finding->code, code))
-            return finding->text;
-    return "";
+    return finding_in(&scene->account, code);
 }
 
 static void restart_by_check(struct scene *scene, bool had_passed)
@@ -184,7 +195,9 @@ TEST(lack_of_memory_names_the_limit)
     event(&scene, 5, "Terminated", "Exit Code: 137, Signal: 9, Exit Message: \"OOM Killed\"");
     event(&scene, 0, "Restarting", "Task restarting in 15s");
     deliver(&scene);
-    assert_non_null(strstr(told(&scene, "restarted"), "killed for using more than its 100 MB of memory"));
+    assert_string_equal(told(&scene, "restarted"),
+                        "Task \"t\" is waiting to be restarted, because at 23:13:26 it was killed for using "
+                        "more than its 100 MB of memory.");
     assert_string_equal(scene.account.advice.items[0].setting, "resources.memory");
 }
 
@@ -268,7 +281,7 @@ TEST(a_pull_that_lasts_or_fails_is_why_a_task_has_not_started)
 static const char *first_finding(const struct cluster *cluster, const char *node, struct account *account)
 {
     account_release(account);
-    struct inquiry inquiry = {cluster->state, cluster->now, 0, true};
+    struct inquiry inquiry = {cluster->state, cluster->now, 0, true, .may_see_nodes = true};
     if (node)
         explain_node(&inquiry, state_node(cluster->state, node), account);
     else
@@ -294,4 +307,205 @@ TEST(a_pause_and_a_drain_are_told_with_their_times)
     const char *text = first_finding(&cluster, node.text, &account);
     assert_non_null(strstr(text, "has been draining since 22:13:30"));
     assert_non_null(strstr(text, "are stopped at 23:13:30"));
+}
+
+TEST(a_job_names_the_prestart_task_that_holds_up_a_running_allocation)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open_with(&scene, "update { max_parallel = 0 }\ntask \"init\" {\ndriver = \"raw_exec\"\n"
+                            "config { command = \"x\" }\nlifecycle { hook = \"prestart\" }\n}");
+    event(&scene, 1, "Received", "Task received by client");
+    map_put(&scene.report.task_states, "init")->state = TASK_RUNNING;
+    deliver(&scene);
+    assert_non_null(
+        strstr(first_finding(&scene.cluster, NULL, &scene.account), "waiting for prestart task \"init\""));
+}
+
+TEST(a_missing_artifact_and_then_a_missing_key_are_both_told)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    event(&scene, 1, "Failed Artifact Download",
+          "failed to download artifact http://a/b: bad response code: 404");
+    event(&scene, 0, "Restarting", "Task restarting in 15s");
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "not-started"), "http://a/b: bad response code: 404"));
+    assert_non_null(strstr(scene.account.advice.items[0].text, "its server has no such file"));
+
+    event(&scene, 15, "Started", "Task started by client");
+    event(&scene, 0, "Terminated", "Exit Code: 3");
+    event(&scene, 0, "Restarting", "Task restarting in 15s");
+    event(&scene, 15, "Template", "Missing: kv.block(absent)");
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "restarted"), "it exited with code 3 as soon as it started."));
+    assert_string_equal(told(&scene, "not-started"),
+                        "Task \"t\" has not started again: since 23:13:51, a template has been waiting "
+                        "(Missing: kv.block(absent)).");
+}
+
+static void crash(struct cluster *cluster, const struct allocation *allocation, const char *exit)
+{
+    struct allocation_report report = {.id = text_dup(allocation->id), .client_status = CLIENT_PENDING};
+    struct task_state *state =
+        map_put(&report.task_states, allocation->job->groups.items[0].tasks.items[0].name);
+    task_state_add_event(state, "Terminated", cluster->now, exit);
+    task_state_add_event(state, "Restarting", cluster->now, "Task restarting in 15s");
+    state->started_at = cluster->now;
+    state->restarts = 1;
+    CLUSTER_DO(cluster, (node_report(&tx, allocation->node_id, &report), 0));
+    type_clear(&type_allocation_report, &report);
+}
+
+TEST(only_like_crashes_of_one_job_are_told_as_one_and_their_command_can_be_pasted)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    struct uuid node = cluster_add_node(&cluster, "n1", NULL);
+    static const char text[] =
+        "job \"%s\" {\ngroup \"g\" {\ncount = %d\ntask \"t; x\" {\ndriver = \"raw_exec\"\n"
+        "config { command = \"x\" }\nresources { memory = 10 }\n}\n}\n}";
+    cluster_submit(&cluster, job_from(text, "web", 3));
+    cluster_submit(&cluster, job_from(text, "other", 1));
+    for (int at = 0; at < 3; at++)
+        crash(&cluster, cluster_instance(&cluster, at), at < 2 ? "Exit Code: 1" : "Exit Code: 2");
+    struct cursor others = state_job_allocations(cluster.state, "default", "other");
+    crash(&cluster, cursor_next(&others), "Exit Code: 1");
+
+    first_finding(&cluster, node.text, &account);
+    size_t crashes = 0, merged = 0, of_other = 0;
+    vec_each (finding, &account.findings) {
+        crashes += text_equal(finding->code, "restarted") && text_ends_with(finding->text, " 't; x'");
+        merged += strstr(finding->text, "Much the same") != NULL;
+        of_other += strstr(finding->text, "(job \"other\")") != NULL;
+    }
+    assert_int_equal(crashes, 3);
+    assert_int_equal(merged, 1);
+    assert_int_equal(of_other, 1);
+}
+
+TEST(a_constraint_is_not_blamed_when_its_node_is_drained_or_down)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    cluster_add_node(&cluster, "n1", NULL);
+    struct uuid node = cluster_add_node(&cluster, "n2", "\"NodeClass\": \"big\"");
+    cluster_submit(&cluster, web_job("constraint {\nattribute = \"${node.class}\"\nvalue = \"big\"\n}",
+                                     "update { max_parallel = 0 }", "", 0));
+    cluster_obey(&cluster);
+    CLUSTER_DO(&cluster,
+               node_set_drain(&tx, node.text, &(struct drain_order){.spec = &(struct drain_spec){-1}}, NULL));
+    cluster_obey(&cluster);
+    assert_non_null(strstr(first_finding(&cluster, NULL, &account), "cannot be placed"));
+    assert_int_equal(account.advice.len, 1);
+    assert_non_null(strstr(account.advice.items[0].text,
+                           "Node \"n2\" meets the constraints of group \"g\", but is marked ineligible. To "
+                           "change that: muster node eligibility -enable"));
+    size_t drained = 0;
+    vec_each (moment, &account.timeline)
+        drained += text_equal(moment->text, "Told to stop, because its node was being drained");
+    assert_int_equal(drained, 1);
+
+    cluster_lose_node(&cluster, node.text);
+    first_finding(&cluster, NULL, &account);
+    assert_int_equal(account.advice.len, 1);
+    assert_non_null(strstr(account.advice.items[0].text, "but is down"));
+}
+
+TEST(a_lack_of_ports_or_volumes_names_its_setting)
+{
+    static const char *const cases[][2] = {
+        {"count = 2\nnetwork {\nport \"http\" { static = 80 }\n}", "port.static"},
+        {"volume \"d\" {\ntype = \"host\"\nsource = \"data\"\n}", "client.host_volume"},
+        {"network {\nport \"http\" { host_network = \"lan\" }\n}", "client.host_network"},
+    };
+    for (size_t at = 0; at < ARRAY_LEN(cases); at++) {
+        AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+        AUTO(account_release) struct account account = {0};
+        cluster_add_node(&cluster, "n1", NULL);
+        cluster_submit(&cluster, web_job("", cases[at][0], "", 0));
+        first_finding(&cluster, NULL, &account);
+        assert_int_equal(account.advice.len, 1);
+        assert_string_equal(account.advice.items[0].setting, cases[at][1]);
+    }
+}
+
+TEST(a_system_job_is_well_though_its_constraint_leaves_nodes_out)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    cluster_add_node(&cluster, "n1", NULL);
+    cluster_add_node(&cluster, "n2", "\"NodeClass\": \"big\"");
+    cluster_submit(
+        &cluster,
+        web_job("type = \"system\"\nconstraint {\nattribute = \"${node.class}\"\nvalue = \"big\"\n}", "", "",
+                0));
+    cluster_obey(&cluster);
+    assert_string_equal(first_finding(&cluster, NULL, &account), "Nothing is wrong.");
+}
+
+TEST(a_periodic_job_tells_how_its_latest_launch_went)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    cluster_add_node(&cluster, "n1", NULL);
+    cluster_submit(&cluster, web_job("type = \"batch\"\nperiodic { cron = \"@daily\" }",
+                                     "reschedule {\nattempts = 0\nunlimited = false\n}", "", 0));
+    assert_non_null(strstr(first_finding(&cluster, NULL, &account), "No launch is on record."));
+
+    CLUSTER_DO(&cluster, periodic_force(&tx, cluster_listing(&cluster, "web"), &outcome, NULL));
+    struct cursor launched = state_all(cluster.state, &allocations_table);
+    cluster_report(&cluster, cursor_next(&launched), CLIENT_FAILED, VERDICT_NONE);
+    account_release(&account);
+    explain_job(&(struct inquiry){cluster.state, cluster.now, 0, true, .next_launch = cluster.now + HOUR},
+                cluster_listing(&cluster, "web"), &account);
+    assert_string_equal(
+        account.findings.items[0].text,
+        "The latest launch, at 22:13:20, has failed. For its story: muster why job web/periodic-1700000000");
+    assert_string_equal(finding_in(&account, "parent"),
+                        "Job \"web\" runs nothing itself: it launches a job on a schedule, next at 23:13:20. "
+                        "Launches on record: 0 pending, 0 running and 1 ended.");
+}
+
+TEST(a_job_that_runs_nothing_by_choice_says_so_first)
+{
+    AUTO(cluster_clear) struct cluster cluster = cluster_new(1);
+    AUTO(account_release) struct account account = {0};
+    cluster_add_node(&cluster, "n1", NULL);
+    cluster_submit(&cluster, web_job("", "count = 0\nupdate { max_parallel = 0 }", "", 0));
+    assert_string_equal(first_finding(&cluster, NULL, &account),
+                        "Job \"web\" runs nothing, because every group's count is 0.");
+    cluster_submit(&cluster, web_job("", "update { max_parallel = 0 }", "", 0));
+    cluster_obey(&cluster);
+    CLUSTER_DO(&cluster, job_deregister(&tx, &(struct job_removal){"default", "web"}, &outcome, NULL));
+    assert_string_equal(first_finding(&cluster, NULL, &account),
+                        "Job \"web\" was stopped at 22:13:20, and has 1 allocation still to end.");
+}
+
+TEST(an_allocation_past_its_healthy_deadline_names_it)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open_with(&scene, "update { healthy_deadline = \"1m\" }");
+    start(&scene);
+    scene.report.deployment_id = text_dup(cluster_deployment(&scene.cluster)->id);
+    scene.report.verdict = VERDICT_UNHEALTHY;
+    scene.report.verdict_reason = text_dup("Not healthy by healthy_deadline of 1m0s");
+    deliver(&scene);
+    assert_non_null(strstr(told(&scene, "unhealthy"), "Not healthy by healthy_deadline of 1m0s"));
+    assert_string_equal(scene.account.advice.items[0].setting, "update.healthy_deadline");
+}
+
+TEST(consul_may_still_serve_an_instance_that_was_lost_with_its_node)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    start(&scene);
+    deliver(&scene);
+    AUTO(free_text) char *node = text_dup(state_allocation(scene.cluster.state, scene.report.id)->node_id);
+    cluster_lose_node(&scene.cluster, node);
+    assert_true(explain_service(&(struct inquiry){scene.cluster.state, scene.cluster.now}, "default", "web",
+                                &scene.account));
+    const char *text = finding_in(&scene.account, "no-instances");
+    assert_non_null(
+        strstr(text, "One was lost with node \"n1\" at 22:13:21 UTC: Consul still sends it traffic if"));
+    assert_null(strstr(text, "gets no traffic"));
 }
