@@ -112,8 +112,8 @@ static void judge(struct service_instance *instance)
 }
 
 /* Describes the journal's entry, live or not. Release `checks` with vec_clear. */
-static struct service_instance instance_of(const struct state *state, const struct journal *journal,
-                                           const struct allocation *allocation)
+struct service_instance instance_of(const struct state *state, const struct journal *journal,
+                                    const struct allocation *allocation)
 {
     struct service_instance instance = {
         .service_id = text_or_empty(journal->service_id),

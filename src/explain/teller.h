@@ -112,6 +112,9 @@ nanos end_of(const struct allocation *allocation);
 
 /* ---- instances.c ---- */
 
+/* Describes the journal's entry, live or not. Release `checks` with vec_clear. */
+struct service_instance instance_of(const struct state *state, const struct journal *journal,
+                                    const struct allocation *allocation);
 /* Its registry's copy was repaired or held back so lately that the trouble may not be over. */
 bool is_being_fought_over(const struct journal *journal, nanos now);
 
