@@ -32,8 +32,8 @@ LIBC_ONLY_HEADERS = {"model/keeper_protocol.h"}
 PURE = {"lang", "model", "state", "scheduler", "lifecycle", "explain"}
 PURE_BASE = """
     address address_bits arena backoff buf byte_size diagnostics dict encoding error fields hash json
-    json_reader json_writer list mem metrics nanos openssl_cleanup random record rotated_log signals slabs
-    text unicode utf8 value vec vec_copy zone
+    json_reader json_writer list mem metrics nanos openssl_cleanup random record rotated_log shell_word
+    signals slabs text unicode utf8 value vec vec_copy zone
 """
 PURE_SYSTEM = """
     assert crypt ctype endian errno float fnmatch inttypes limits math net/if openssl/err openssl/evp

@@ -45,7 +45,7 @@ static bool phase_after(const struct past_event *event, const char **phase)
     } phases[] = {
         {"Received", "waiting"}, {"Task Setup", "preparing"},      {"Downloading Artifacts", "preparing"},
         {"Started", "running"},  {"Restart Signaled", "stopping"}, {"Waiting for shutdown delay", "stopping"},
-        {"Killing", "stopping"}, {"Restarting", "restart-delay"},  {"Terminated", NULL},
+        {"Killing", "stopping"}, {"Restarting", "restart-delay"},  {"Terminated", "stopping"},
         {"Killed", NULL},        {"Not Restarting", NULL},
     };
     *phase = event_is_pull(event) ? "pulling" : NULL;
@@ -66,8 +66,12 @@ static void draw_task(struct teller *teller, const struct allocation *allocation
         const char *phase;
         if (event->skipped && event > history.items)
             turn(&lane, event[-1].time, "trimmed", NULL, false);
+        /* A task that had finished may be run again on request, much later. */
+        bool had_finished = text_equal(event->type, "Terminated") &&
+                            event + 1 < history.items + history.len &&
+                            text_equal(event[1].type, "Restart Signaled");
         if (phase_after(event, &phase))
-            turn(&lane, event->time, phase, event->message, false);
+            turn(&lane, event->time, had_finished ? NULL : phase, event->message, false);
     }
     if (state->state == TASK_DEAD && state->finished_at)
         turn(&lane, state->finished_at, NULL, NULL, false);

@@ -509,3 +509,20 @@ TEST(consul_may_still_serve_an_instance_that_was_lost_with_its_node)
         strstr(text, "One was lost with node \"n1\" at 22:13:21 UTC: Consul still sends it traffic if"));
     assert_null(strstr(text, "gets no traffic"));
 }
+
+TEST(a_restarted_task_has_no_hole_in_its_lane)
+{
+    AUTO(scene_clear) struct scene scene;
+    scene_open(&scene);
+    event(&scene, 1, "Started", "Task started by client");
+    event(&scene, 5, "Terminated", "Exit Code: 1");
+    event(&scene, 3, "Restarting", "Task restarting in 15s");
+    event(&scene, 15, "Started", "Task started by client");
+    deliver(&scene);
+    told(&scene, "restarted");
+    const struct stretch *spans = scene.account.spans.items;
+    assert_int_equal(scene.account.spans.len, 4);
+    assert_string_equal(spans[1].state, "stopping");
+    for (size_t at = 1; at < scene.account.spans.len; at++)
+        assert_int_equal(spans[at].start, spans[at - 1].end);
+}

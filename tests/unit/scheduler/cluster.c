@@ -121,7 +121,7 @@ void cluster_lose_node(struct cluster *cluster, const char *id)
 }
 
 /* A canonical, valid job from HCL. */
-PRINTF(1, 2) static struct job *job_from(const char *format, ...)
+struct job *job_from(const char *format, ...)
 {
     va_list args;
     va_start(args, format);

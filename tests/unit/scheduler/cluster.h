@@ -55,6 +55,8 @@ void cluster_restart(struct cluster *cluster);
 struct uuid cluster_add_node(struct cluster *cluster, const char *name, const char *more);
 void cluster_lose_node(struct cluster *cluster, const char *id);
 
+/* A canonical, valid job from HCL. */
+struct job *job_from(const char *format, ...) PRINTF(1, 2);
 /* The job "web" with one group "g", which has `group` in it and a task "t" with `task` in it. The task
  * needs 100 MHz and 100 MB unless it has resources, and `release` goes in its environment. */
 struct job *web_job(const char *job, const char *group, const char *task, int release);
