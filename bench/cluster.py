@@ -8,9 +8,9 @@ import json
 import re
 import time
 import uuid
-from pathlib import Path
 from typing import Any
 
+from fleet import kilobytes
 from harness.cluster import Cluster, Etcd, Machine
 from harness.host import run_on_host
 from runner import Comparison
@@ -112,17 +112,12 @@ async def time_placement(cluster: Cluster) -> float:
     return time.monotonic() - start
 
 
-def peak_megabytes(server: Machine) -> float:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.findall(r"^VmHWM:\s+(\d+) kB", status, re.MULTILINE)[0]) / 1024
-
-
 def measure() -> tuple[float, float]:
     cluster = Cluster(servers=3, etcd=Etcd(3)).start('log_level = "INFO"')
     seconds = asyncio.run(time_placement(cluster))
     for server in cluster.servers:
         server.process.wait_until(lambda: running_according_to(server) == JOBS * COUNT)
-    return seconds, max(map(peak_megabytes, cluster.servers))
+    return seconds, max(kilobytes(server.process.pid, "VmHWM") for server in cluster.servers) / 1024
 
 
 def running_according_to(server: Machine) -> int:

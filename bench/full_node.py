@@ -82,7 +82,7 @@ def time_bare_loop(tasks: int) -> float:
     start = time.monotonic()
     for port in range(FIRST_PORT, FIRST_PORT + tasks):
         command = [str(app.path), "--log", str(app.log_path), "--port", str(port)]
-        os.posix_spawn(app.path, command, {}, file_actions=[(os.POSIX_SPAWN_DUP2, null, 2)])
+        os.posix_spawn(app.path, command, dict[str, str](), file_actions=[(os.POSIX_SPAWN_DUP2, null, 2)])
     return app.wait_for("listen", tasks).time - start
 
 
@@ -188,7 +188,8 @@ def compare() -> list[Comparison]:
     bare = run_on_host(lambda: time_bare_loop(TASKS), timeout=100)
     full = run_on_host(lambda: Trial(TASKS).measure(), timeout=400)
     print(
-        f"muster used {full.start_cpu_seconds:.1f} CPU seconds to start them, and then {full.steady_cores:.2f} cores"
+        f"muster used {full.start_cpu_seconds:.1f} CPU seconds to start them, "
+        f"and then {full.steady_cores:.2f} cores"
     )
     return [
         Comparison("all passing, against a bare loop", "s", full.passing_seconds, bare, target=1 / 3),

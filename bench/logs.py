@@ -85,7 +85,7 @@ def measure(make: Callable[[], Agent], megabytes: int) -> Figures:
     agent.start()
     print_once(agent, "warm-up", megabytes)  # Memory that a virtual machine has never used is slow.
     rounds = [print_once(agent, f"print-{number}", megabytes) for number in range(ROUNDS)]
-    return Figures(*map(statistics.median, zip(*map(astuple, rounds))))
+    return Figures(*(statistics.median(column) for column in zip(*map(astuple, rounds))))
 
 
 def compare() -> list[Comparison]:

@@ -2,7 +2,7 @@
 import { bytesOf, path, queryText } from "./api.js";
 import { follow } from "./stream.js";
 
-export const TAIL_BYTES = 256 * 1024;
+const TAIL_BYTES = 256 * 1024;
 /* Text is kept in blocks of whole lines, so that a new line makes the browser lay out only the last. */
 const BLOCK_LENGTH = 8 * 1024;
 const BLOCKS_MAX = 128;
