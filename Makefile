@@ -77,8 +77,8 @@ sim:
 	@scripts/build release sim
 	@$(if $(SEED),build/release/sim $(SEED),build/release/sim 1 2000 && $(PYTHON) scripts/mutations.py $(T))
 
-# A long run is the simulation, its rare mutations, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
-soaks = simulation mutations $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
+# A long run is one of those below, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
+soaks = simulation mutations sanitizers threads $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
 soak: $(addprefix soak-,$(or $(T),$(soaks)))
 
 SEEDS ?= 100000
@@ -90,6 +90,17 @@ soak-simulation:
 soak-mutations:
 	@scripts/build release sim
 	@$(PYTHON) scripts/mutations.py --rare
+
+soak-sanitizers:
+	@$(MAKE) --no-print-directory e2e MUSTER_BUILD=dev T=
+
+# Only muster itself has threads. These tests reach all that it does on them.
+threaded = agent_restarts allocation_access artifacts cluster_store connect docker identity metrics networks nodes storage tasks templates
+soak-threads:
+	@scripts/build release all test-app
+	@scripts/build threads muster
+	@cp $(addprefix build/release/,$(helpers) test-app) build/threads/
+	@MUSTER_BUILD=threads $(PYTHON) -m pytest -q -n $(WORKERS) $(threaded:%=tests/e2e/test_%.py)
 
 soak-%: tests/e2e/soak_%.py
 	@scripts/build release all test-app

@@ -224,5 +224,6 @@ def _set_environment() -> None:
         PATH=os.pathsep.join(SEARCH_PATH),
         CHECKPOINT_DISABLE="1",
         ASAN_OPTIONS=f"log_path={SANITIZER_REPORTS}/report:log_exe_name=1:handle_abort=1",
+        TSAN_OPTIONS=f"log_path={SANITIZER_REPORTS}/report:log_exe_name=1",
         UBSAN_OPTIONS=f"log_path={SANITIZER_REPORTS}/report:log_exe_name=1:print_stacktrace=1",
     )
