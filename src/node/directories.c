@@ -115,20 +115,27 @@ static int make_task(const struct directory_job *job, struct error *err)
     return 0;
 }
 
+/* Drivers keep files beside the tasks' directories, such as a task's /etc/hosts. */
+static int remove_secrets(const char *path, const char *name, struct error *err)
+{
+    AUTO(free_text) char *secrets = text_format("%s/%s/secrets", path, name);
+    struct stat status;
+    if (lstat(secrets, &status) < 0 && errno == ENOTDIR)
+        return 0;
+    umount2(secrets, MNT_DETACH | UMOUNT_NOFOLLOW);
+    return directory_remove(secrets, err);
+}
+
 static int retire(const struct directory_job *job, struct error *err)
 {
     AUTO(strlist_clear) struct strlist names = {0};
     if (directory_list(job->path, &names, err) < 0)
         return err->system_code == ENOENT ? 0 : -1;
-    vec_each (name, &names) {
-        if (text_equal(*name, "alloc"))
-            continue;
-        AUTO(free_text) char *secrets = text_format("%s/%s/secrets", job->path, *name);
-        umount2(secrets, MNT_DETACH | UMOUNT_NOFOLLOW);
-        if (directory_remove(secrets, err) < 0)
-            return -1;
-    }
-    return 0;
+    int result = 0; /* One that cannot be removed must not save the others. */
+    vec_each (name, &names)
+        if (!text_equal(*name, "alloc") && remove_secrets(job->path, *name, result < 0 ? NULL : err) < 0)
+            result = -1;
+    return result;
 }
 
 static int remove_all(const struct directory_job *job, struct error *err)

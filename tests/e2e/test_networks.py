@@ -1,14 +1,13 @@
 """Groups with a network of their own, through Debian's CNI plugins; and their storage."""
 
 import json
-
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from group_jobs import LISTEN, NO_RESCHEDULE, block, checked_service, damage_record, job, shell, task
+from group_jobs import LISTEN, NO_RESCHEDULE, block, checked_service, damage_record, directory_of, job, shell, task
 from harness import Api, Unavailable, wait_for
 
 pytestmark = pytest.mark.root
@@ -193,6 +192,21 @@ def test_three_drivers_share_a_bridge_that_outlives_docker(muster, docker, app):
     muster.wait_for_allocations("job", status="complete")
     wait_for(lambda: not docker.containers(running=False), "the containers to go")
     assert traces(muster) == []
+
+
+@pytest.mark.cgroups
+def test_a_task_resolves_on_port_53_and_leaves_no_secrets_or_directory(muster):
+    muster.start(block("catalog", dns_port=53))
+    resolver = block("dns", servers=["172.26.80.1"])
+    secret = block("template", data="hush", destination="secrets/key")
+    lookup = shell("getent hosts muster.node.consul", "exec")
+    muster.run(job(network("bridge", resolver), task("ask", lookup, secret), kind="batch"))
+    (allocation,) = muster.wait_for_allocations("job", status="complete")
+    assert muster.task_log(allocation, "ask").split() == ["127.0.0.1", "muster.node.consul"]
+    directory = directory_of(muster, allocation)
+    assert (directory / "ask/local").exists() and not (directory / "ask/secrets").exists()
+    muster.api.put("/v1/client/gc")
+    wait_for(lambda: not directory.exists())
 
 
 def test_a_bridged_task_reaches_the_built_in_dns(muster):
