@@ -1,5 +1,6 @@
 #include "scheduler/plan_catalog.h"
 
+#include "model/driver_config.h"
 #include "model/registration_mark.h"
 #include "model/registration_wanted.h"
 
@@ -28,8 +29,15 @@ static struct wanted_entries entries_of(const struct run *run, const struct allo
         .environment = environment_of,
         .context = &input,
     };
+    /* Only the node knows a container's address, and no edit in place changes it. */
+    const struct driver_network container = {.address = (char *)"192.0.2.1"};
     vec_each (task, &job_find_group(job, allocation->task_group)->tasks)
-        *vec_add(&view.tasks) = (struct task_view){.task = task, .running = true, .started_at = 1};
+        *vec_add(&view.tasks) = (struct task_view){
+            .task = task,
+            .running = true,
+            .started_at = 1,
+            .network = text_equal(task->driver, "docker") ? &container : NULL,
+        };
     struct wanted_entries wanted = {0};
     if (input.node)
         registration_derive(&view, &wanted);
@@ -72,11 +80,25 @@ static bool starts_over(const struct wanted_entries *before, const struct wanted
     return goes_on;
 }
 
+static void warn_of_new_problems(struct job_plan *plan, const struct wanted_entries *before,
+                                 const struct wanted_entries *after)
+{
+    vec_each (problem, &after->problems) {
+        bool is_new = true;
+        vec_each (old, &before->problems)
+            is_new = is_new && !text_equal(old->message, problem->message);
+        if (is_new)
+            warn(plan, "%s. This edit reaches all allocations at once", problem->message);
+    }
+}
+
 static void compare_entries(const struct run *run, const struct allocation *allocation, struct job_plan *plan,
                             struct catalog_effect *effect)
 {
     AUTO(wanted_entries_clear) struct wanted_entries before = entries_of(run, allocation, allocation->job);
     AUTO(wanted_entries_clear) struct wanted_entries after = entries_of(run, allocation, run->job);
+    if (allocation->client_status == CLIENT_RUNNING) /* Until then it may lack its network. */
+        warn_of_new_problems(plan, &before, &after);
     effect->added += (int64_t)after.entries.len;
     vec_each (old, &before.entries) {
         const struct wanted_entry *kept = find_entry(&after, old);

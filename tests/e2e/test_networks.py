@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from group_jobs import LISTEN, NO_RESCHEDULE, block, checked_service, damage_record, directory_of, job, shell, task
+from group_jobs import (
+    LISTEN,
+    NO_RESCHEDULE,
+    block,
+    checked_service,
+    damage_record,
+    directory_of,
+    job,
+    shell,
+    task,
+)
 from harness import Api, Unavailable, wait_for
 
 pytestmark = pytest.mark.root

@@ -203,6 +203,9 @@ def test_a_plan_tells_what_happens_to_traffic_and_changes_nothing(muster):
     summary, warnings = effect("three", service=service("three", port="8080", address="192.0.2.1"))
     assert summary == "3 registrations added, 3 removed" and "registered anew at once" in warnings
 
+    summary, warnings = effect("three", service=service("three", port="htpp"))
+    assert summary.endswith("3 removed") and 'Service "three" cannot be registered: port "htpp"' in warnings
+
     renamed = plan(muster, web("three", **drained).replace('group "web"', 'group "www"'))
     assert 'has no instance until those of group "www" are up' in " ".join(renamed["CatalogWarnings"])
 
@@ -215,3 +218,19 @@ def test_a_plan_tells_what_happens_to_traffic_and_changes_nothing(muster):
 
     assert muster.api.succeed("GET", "/v1/evaluations").index == index
     assert [job["ID"] for job in muster.api.get("/v1/jobs")] == ["one", "three"]
+
+
+def test_a_plan_counts_entries_that_have_a_containers_address(muster, docker):
+    docker.images.publish("busybox:1")
+    muster.start()
+
+    def container(**settings):
+        config = block("config", image="busybox:1", command="/bin/sh", args=["-c", "sleep 600"])
+        service = block("service", name="web", **({"port": "80", "address_mode": "driver"} | settings))
+        return block('job "web"', block('group "web"', task("main", 'driver = "docker"', config, service)))
+
+    muster.run(container())
+    muster.wait_for_allocations("web")
+    answer = plan(muster, container(tags=["new"]))
+    assert answer["Catalog"]["web"]["Summary"] == "1 registration updated in place, 0 removed"
+    assert not answer["CatalogWarnings"]
