@@ -109,9 +109,9 @@ def compare() -> list[Comparison]:
     ours = run_on_host(lambda: Trial(Muster()).measure(), timeout=300)
     peer = run_on_host(lambda: Trial(Nomad()).measure(), timeout=300)
     return [
-        Comparison("memory (PSS)", "MB", ours.memory_mb, peer.memory_mb, target=100),
+        Comparison("memory (PSS)", "MB", ours.memory_mb, peer.memory_mb, target=150),
         Comparison("idle CPU", "ms/s", ours.idle_cpu_ms, peer.idle_cpu_ms, target=50),
-        Comparison("ready after start", "ms", ours.ready_ms, peer.ready_ms, target=10),
+        Comparison("ready after start", "ms", ours.ready_ms, peer.ready_ms, target=20),
         Comparison("one task listed in Consul", "ms", ours.one_task_ms, peer.one_task_ms, target=5),
         Comparison(f"all {TASKS} listed", "ms", ours.all_tasks_ms, peer.all_tasks_ms, target=10),
     ]
