@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/processes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +13,35 @@
 
 /* Tasks of other users must reach their own directories, but need list nothing on the way. */
 enum {
-    DATA_DIR_MODE = 0711
+    DATA_DIR_MODE = 0711,
+    LOCK_ATTEMPTS = 200,
+    LOCK_PAUSE_MICROSECONDS = 10000,
 };
+
+/* 0 if the file does not say. */
+static pid_t read_holder(int lock)
+{
+    char text[32] = {0};
+    return pread(lock, text, sizeof text - 1, 0) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+}
+
+/* A program that an agent was starting as it died holds the lock, and its ports, until it is executed. */
+static int take_lock(int lock, struct error *err)
+{
+    for (int attempt = 0; flock(lock, LOCK_EX | LOCK_NB) < 0; attempt++) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "cannot lock it");
+        pid_t holder = read_holder(lock);
+        struct process_status status;
+        if (attempt == LOCK_ATTEMPTS || (process_read_status(holder, &status) && !status.zombie))
+            return error_of_kind(
+                err, ERROR_CONFLICT,
+                "another muster agent (process %d) is using it. Stop that one, or choose another data_dir",
+                holder);
+        usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    return 0;
+}
 
 /* The lock goes with the process, so a crash leaves nothing to clean up. */
 static int lock_directory(const char *path, struct error *err)
@@ -22,18 +50,11 @@ static int lock_directory(const char *path, struct error *err)
     AUTO(close_fd) int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0)
         return error_errno(err, "cannot write there");
-    if (flock(lock, LOCK_EX | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK)
-            return error_errno(err, "cannot lock it");
-        AUTO(buf_clear) struct buf holder = {0};
-        file_read_all(lock, 32, &holder, NULL);
-        return error_of_kind(
-            err, ERROR_CONFLICT,
-            "another muster agent (process %s) is using it. Stop that one, or choose another data_dir",
-            text_or(text_trim(holder.data), "unknown"));
-    }
-    if (ftruncate(lock, 0) < 0 || dprintf(lock, "%d\n", getpid()) < 0)
-        return error_errno(err, "cannot write there");
+    if (take_lock(lock, err) < 0)
+        return -1;
+    /* The note is not worth refusing a start on a full disk. */
+    if (ftruncate(lock, 0) == 0)
+        dprintf(lock, "%d\n", getpid());
     return take_fd(&lock);
 }
 

@@ -21,6 +21,7 @@ enum stat_column {
     STAT_CHILDREN_SYSTEM,
     STAT_START = 22,
     STAT_RESIDENT = 24,
+    STAT_EXIT = 52,
 };
 
 bool process_read(pid_t pid, const char *name, struct buf *out)
@@ -39,9 +40,9 @@ bool process_read_status(pid_t pid, struct process_status *out)
     if (!name_end || strlen(name_end) < 3)
         return false;
 
-    int64_t column[STAT_RESIDENT + 1] = {0};
+    int64_t column[STAT_EXIT + 1] = {0};
     char *at = name_end + 3;
-    for (size_t i = STAT_PARENT; i <= STAT_RESIDENT; i++)
+    for (size_t i = STAT_PARENT; i <= STAT_EXIT; i++)
         column[i] = strtoll(at, &at, 10);
     nanos tick = SECOND / sysconf(_SC_CLK_TCK);
     *out = (struct process_status){
@@ -52,6 +53,7 @@ bool process_read_status(pid_t pid, struct process_status *out)
         .cpu_user = (column[STAT_USER] + column[STAT_CHILDREN_USER]) * tick,
         .cpu_system = (column[STAT_SYSTEM] + column[STAT_CHILDREN_SYSTEM]) * tick,
         .resident_bytes = (uint64_t)(column[STAT_RESIDENT] * sysconf(_SC_PAGESIZE)),
+        .wait_status = (int)column[STAT_EXIT],
     };
     return true;
 }

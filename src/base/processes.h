@@ -17,6 +17,7 @@ struct process_status {
     uint64_t start_ticks;       /* Since boot. With the pid, it names one process of that boot. */
     nanos cpu_user, cpu_system; /* Its own, and that of the children that it has waited for. */
     uint64_t resident_bytes;
+    int wait_status; /* Of a zombie that we may inspect. */
 };
 
 /* Replaces `out` with the content of /proc/<pid>/<name>. */

@@ -1,6 +1,7 @@
 #include "keeper/commands.h"
 
 #include "base/file.h"
+#include "keeper/descriptors.h"
 #include "keeper/runs.h"
 #include "keeper/spawn.h"
 
@@ -195,6 +196,8 @@ static pid_t start_process(struct kept_command *command, struct keeper_message *
         return error_of_kind(err, ERROR_UNAVAILABLE, "the task is not running");
     if (request->launch.argv.len == 0)
         return error_of_kind(err, ERROR_INVALID, "no command was given");
+    if (descriptors_allow_start(err) < 0)
+        return -1;
 
     const struct run_record *record = &run->record;
     AUTO(close_standard)

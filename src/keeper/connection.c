@@ -90,14 +90,24 @@ void connection_open(int fd)
     update_events(connection);
 }
 
+static void refuse_one(struct error *err)
+{
+    AUTO(close_fd) int fd = accept4(listener.watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    AUTO(buf_clear) struct buf frame = {0};
+    keeper_add_message(&frame, KEEPER_FAILED, &(struct keeper_message){.error = err->message});
+    send(fd, frame.data, frame.len, MSG_NOSIGNAL);
+}
+
 static void on_listener_ready(struct watch *watch, UNUSED uint32_t events)
 {
     int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
         connection_open(fd);
     } else if (errno == EMFILE || errno == ENFILE) {
+        struct error err;
+        error_errno(&err, "the keeper cannot accept a connection");
         close(listener.spare_fd);
-        close(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC));
+        refuse_one(&err);
         listener.spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     }
 }

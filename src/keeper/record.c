@@ -40,17 +40,23 @@ char *run_file_path(const char *key, const char *suffix)
     return text_format(KEEPER_RUNS_FOLDER "/%s%s", key, suffix);
 }
 
+char *run_record_line(const struct run_record *record)
+{
+    /* The line end comes first, to part this line from one that a full disk cut short. */
+    struct buf line = {0};
+    buf_add_char(&line, '\n');
+    json_encode(&type_run_record, record, JSON_INTERNAL, &line);
+    return buf_take(&line);
+}
+
 int run_record_save(const struct run_record *record, struct error *err)
 {
     AUTO(free_text) char *path = run_file_path(record->key, "");
     AUTO(close_fd) int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "record the run in the data directory");
-    /* The line end comes first, to part this line from one that a full disk cut short. */
-    AUTO(buf_clear) struct buf line = {0};
-    buf_add_char(&line, '\n');
-    json_encode(&type_run_record, record, JSON_INTERNAL, &line);
-    return file_write_all(fd, line.data, line.len, err) < 0
+    AUTO(free_text) char *line = run_record_line(record);
+    return file_write_all(fd, line, strlen(line), err) < 0
                ? error_wrap(err, "record the run in the data directory")
                : 0;
 }

@@ -18,7 +18,7 @@ struct run_record {
     struct log_settings logs;
     struct keeper_place place;
     struct strmap cgroups;
-    struct keeper_start start; /* Empty until the process exists. */
+    struct keeper_start start; /* Empty until the process exists, and at first without its pid. */
     uint64_t start_ticks;
     struct keeper_exit exit;      /* Empty until all is over. */
     int64_t stdout_fd, stderr_fd; /* Only while the keeper re-executes itself; otherwise 0. */
@@ -31,6 +31,8 @@ bool run_key_is_valid(const char *key);
 /* The record's own file for "", or one beside it: ".stdout", ".stderr" or ".exit". */
 char *run_file_path(const char *key, const char *suffix);
 
+/* What run_record_save appends. */
+char *run_record_line(const struct run_record *record);
 int run_record_save(const struct run_record *record, struct error *err);
 /* Refuses one of a later version with ERROR_CONFLICT. */
 int run_record_load(const char *key, struct run_record *record, struct error *err);

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "keeper/cgroup.h"
+#include "keeper/descriptors.h"
+#include "keeper/foreign_exit.h"
 #include "keeper/spawn.h"
 
 #include <errno.h>
@@ -153,6 +154,8 @@ static pid_t start_process(struct kept_run *run, struct keeper_launch *launch, s
     struct run_record *record = &run->record;
     if (launch->argv.len == 0 || text_is_empty(launch->place.root))
         return error_of_kind(err, ERROR_INVALID, "the run has no command or no directory");
+    if (descriptors_allow_start(err) < 0)
+        return -1;
     if (launch->place.isolated && cgroups_plan(record->key, &launch->limits, &record->cgroups, err) < 0)
         return -1;
     /* From here on, a successor knows that there may be something to clear away. */
@@ -164,7 +167,11 @@ static pid_t start_process(struct kept_run *run, struct keeper_launch *launch, s
     if (!record->logs.disabled && ((out = output_create(&run->outputs[0], record->key, err)) < 0 ||
                                    (errors = output_create(&run->outputs[1], record->key, err)) < 0))
         return -1;
-    struct spawn_request request = {.tag = record->tag, .standard = {-1, out, errors}};
+    record->start = (struct keeper_start){.time = clock_wall(), .monotonic = clock_monotonic()};
+    AUTO(free_text) char *path = run_file_path(record->key, "");
+    AUTO(free_text) char *line = run_record_line(record);
+    struct spawn_request request = {
+        .tag = record->tag, .standard = {-1, out, errors}, .witness_path = path, .witness_line = line};
     return launch->place.isolated ? start_isolated(run, launch, &request, err)
                                   : spawn_plain(launch, &request, err);
 }
@@ -194,8 +201,7 @@ void kept_run_start(struct keeper_message *request)
     run->record.start =
         (struct keeper_start){.pid = pid, .time = clock_wall(), .monotonic = clock_monotonic()};
     run->record.start_ticks = status.start_ticks;
-    if (run_record_save(&run->record, &err) < 0)
-        log_warn("keeper", "run %s would not survive the keeper: %s", run->record.key, err.message);
+    run_record_save(&run->record, NULL); /* Without it, a successor goes by the tag. */
     watch_child(run);
     if (!run->record.place.isolated) {
         run->state = KEPT_RUNNING;
@@ -211,7 +217,10 @@ static struct keeper_exit unknown_exit(void)
 static void on_adopted_ended(struct watch *watch, UNUSED uint32_t events)
 {
     struct kept_run *run = CONTAINER_OF(watch, struct kept_run, watch);
-    begin_sweep(run, unknown_exit(), (pid_t)run->record.start.pid);
+    pid_t pid = (pid_t)run->record.start.pid;
+    int status;
+    bool is_known = foreign_exit_read(pid, run->record.start_ticks, watch->fd, &status);
+    begin_sweep(run, is_known ? exit_from_status(status) : unknown_exit(), pid);
 }
 
 /* Watches the record's process, if it still exists. */
@@ -235,12 +244,25 @@ static bool find_process(struct kept_run *run)
     return run->watch.fd >= 0;
 }
 
+/* For a run that a keeper was starting when it died. False if it never had a process. */
+static bool recover_start(struct run_record *record)
+{
+    if (record->start.pid > 0 || !text_equal(record->boot_id, clock_boot_id()))
+        return true;
+    return tag_find_leader(record->tag, &record->start.pid, &record->start_ticks) || record->start.time != 0;
+}
+
 void kept_run_adopt(struct run_record *record, const struct keeper_exit *exit)
 {
     struct kept_run *run = add_run(record);
     if (run->record.exit.time != 0) {
         run->state = KEPT_ENDED;
         kept_runs.busy--;
+        return;
+    }
+    if (!recover_start(&run->record)) {
+        free_resources(run);
+        forget(run); /* The agent asks for it again. */
         return;
     }
     output_adopt(&run->outputs[0], run->record.key, (int)run->record.stdout_fd);

@@ -47,6 +47,7 @@ struct plan {
     int fds[SLOT_COUNT];
     struct rlimit tag_limit;
     bool drops_oom_shelter;
+    long witness_len;
     sigset_t no_signals;
 
     enum step failed_at; /* The child sets these two. */
@@ -74,11 +75,12 @@ static bool has_oom_shelter(void)
     return first == '-';
 }
 
-/* After vfork, this changes the child alone. */
-__attribute__((no_sanitize("address"))) static bool drop_oom_shelter(void)
+/* For the child, to which /proc/self then refers. */
+__attribute__((no_sanitize("address"))) static bool append(const char *path, const char *text, long len)
 {
-    long fd = syscall(SYS_openat, AT_FDCWD, OOM_SCORE_FILE, O_WRONLY);
-    return fd >= 0 && syscall(SYS_write, fd, "0", 1) == 1 && syscall(SYS_close, fd) == 0;
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND);
+    errno = fd < 0 ? errno : ENOSPC; /* What a short write means. */
+    return fd >= 0 && syscall(SYS_write, fd, text, len) == len && syscall(SYS_close, fd) == 0;
 }
 
 /* Runs in the child, on borrowed memory: nothing here may allocate or take a lock. */
@@ -87,7 +89,10 @@ __attribute__((no_sanitize("address"))) static enum step become_task(const struc
     if (close_range(PLACEHOLDER_FD, ~0U, CLOSE_RANGE_UNSHARE) < 0 && unshare(CLONE_FILES) < 0)
         return STEP_PREPARE;
     setrlimit(TAG_RESOURCE, &plan->tag_limit);
-    if (plan->drops_oom_shelter && !drop_oom_shelter())
+    if (plan->drops_oom_shelter && !append(OOM_SCORE_FILE, "0", 1))
+        return STEP_PREPARE;
+    if (plan->witness_len &&
+        !append(plan->request->witness_path, plan->request->witness_line, plan->witness_len))
         return STEP_PREPARE;
     for (int slot = 0; slot < NETWORK_SLOT; slot++)
         if (plan->fds[slot] >= 0 && dup2(FIRST_SLOT_FD + slot, slot) < 0)
@@ -160,6 +165,7 @@ static pid_t spawn(struct plan *plan, struct error *err)
     getrlimit(TAG_RESOURCE, &plan->tag_limit);
     plan->tag_limit.rlim_cur = plan->request->tag;
     plan->drops_oom_shelter = has_oom_shelter();
+    plan->witness_len = (long)strlen(text_or_empty(plan->request->witness_line));
 
     pid_t pid = clone_with_slots(plan, err);
     if (pid < 0 || plan->failed_at == STEP_NONE)

@@ -20,6 +20,8 @@ struct spawn_request {
     int standard[3];   /* -1 for /dev/null. */
     bool terminal;     /* Standard input becomes its controlling terminal. */
     bool dies_with_us; /* For commands. */
+    /* The child itself appends the line to that file, so it is there if and only if a process was. */
+    const char *witness_path, *witness_line;
 };
 
 /* Both give the process a session of its own, and return its pid. */

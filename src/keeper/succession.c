@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "keeper/descriptors.h"
 #include "keeper/runs.h"
 #include "keeper/spawn.h"
 
@@ -58,6 +59,12 @@ int succession_adopt(struct error *err)
         run_files_remove(*name);
         vec_remove(&runs, runs.len - 1);
     }
+    /* One that could not be watched would be taken for ended, and started a second time. */
+    size_t live = 0;
+    vec_each (run, &runs)
+        live += run->record.exit.time == 0;
+    if (descriptors_allow_adoption(live, err) < 0)
+        return -1;
     adopt_all(&runs);
     return 0;
 }

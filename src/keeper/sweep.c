@@ -4,6 +4,7 @@
 #include "base/entropy.h"
 #include "base/log.h"
 #include "keeper/cgroup.h"
+#include "keeper/descriptors.h"
 #include "keeper/watch.h"
 
 #include <signal.h>
@@ -57,6 +58,23 @@ static uint64_t tag_of(pid_t pid)
     const char *line = process_read(pid, "limits", &limits) ? strstr(buf_text(&limits), label) : NULL;
     uint64_t value = line ? strtoull(line + strlen(label), NULL, 10) : 0;
     return value >= TAG_MARK ? value : 0;
+}
+
+bool tag_find_leader(uint64_t tag, int64_t *pid, uint64_t *start_ticks)
+{
+    AUTO(free_vec) struct pids all = {0};
+    processes_list(&all);
+    bool found = false;
+    vec_each (each, &all) {
+        struct process_status status;
+        if (tag_of(*each) != tag || !process_read_status(*each, &status) || status.session != *each ||
+            (found && status.start_ticks >= *start_ticks))
+            continue;
+        found = true;
+        *pid = *each;
+        *start_ticks = status.start_ticks;
+    }
+    return found;
 }
 
 static bool tag_covers(uint64_t wanted, uint64_t tag)
@@ -134,6 +152,9 @@ nanos sweeps_advance(void)
     nanos now = clock_monotonic();
     if (now < next_pass)
         return next_pass;
+    /* A look that sees nothing would let every process go. */
+    if (descriptors_are_exhausted())
+        return next_pass = now + LONGEST_PAUSE;
 
     AUTO(free_vec) struct pids suspects = {0};
     list_suspects(&suspects);

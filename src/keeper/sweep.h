@@ -20,6 +20,8 @@
 uint64_t tag_for_run(void);
 /* A sweep for the run's tag takes in its commands, but not the reverse. */
 uint64_t tag_for_command(uint64_t run_tag);
+/* Looks through all processes for the run's first. False if it has none that leads a session. */
+bool tag_find_leader(uint64_t tag, int64_t *pid, uint64_t *start_ticks);
 
 struct sweep {
     uint64_t tag;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "net/lookup.h"
 #include "net/loop.h"
+#include "net/shortage.h"
 #include "net/socket.h"
 
 #include <errno.h>
@@ -64,6 +65,7 @@ static void fail(struct dial *dial, const char *problem)
         dial->is_unix || layer == NET_LOOKUP ? text_dup(dial->host) : host_port_join(dial->host, dial->port);
     struct net_failure failure;
     net_failure_set(&failure, layer, peer, dial->code, problem);
+    failure.is_shortage = layer == NET_LOOKUP ? shortage_is_present() : shortage_note(dial->code);
     finish(dial, -1, &failure);
 }
 

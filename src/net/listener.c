@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "net/loop.h"
+#include "net/shortage.h"
 #include "net/socket.h"
 
 #include <errno.h>
@@ -42,6 +43,7 @@ static void rest(struct listener *listener, int code)
         log_warn("net", "cannot accept connections on %s for now: %s", listener->name, strerror(code));
         listener->quiet_until = now + MINUTE;
     }
+    shortage_note(code);
     fd_watch_stop(&listener->watch);
     timer_set(&listener->rest, now + REST_TIME, wake_up);
 }

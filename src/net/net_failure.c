@@ -17,5 +17,6 @@ void net_failure_set(struct net_failure *failure, enum net_layer layer, const ch
     error_of_kind(&failure->error, ERROR_UNAVAILABLE, "%s %s: %s", openings[layer], peer, problem);
     failure->error.system_code = code;
     failure->layer = layer;
+    failure->is_shortage = false;
     failure->timed_out = code == ETIMEDOUT;
 }

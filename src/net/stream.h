@@ -23,6 +23,7 @@ struct net_failure {
     /* "connect to 127.0.0.1:8500: Connection refused". ERROR_UNAVAILABLE, unless a size limit was passed
      * (ERROR_TOO_LARGE) or the request could not be sent as given (ERROR_INVALID). */
     struct error error;
+    bool is_shortage; /* See net/shortage.h: the peer was never tried. */
 };
 
 /* "<the layer> <peer>: <problem>". A NULL `problem` is the meaning of `code`, an errno that may be 0. */

@@ -57,19 +57,35 @@ static void retry_save(struct allocation_runner *runner, const struct error *err
     log_error("node", "cannot store allocation %.8s, so its tasks run on but none starts: %s",
               runner->state->report.id, err->message);
     timer_set_after(&runner->save_timer, SAVE_RETRY_DELAY, save);
+    vec_each (task, &runner->tasks)
+        task->awaited_save = 0;
+}
+
+static struct life_event stop_event(const struct allocation *allocation)
+{
+    return (struct life_event){LIFE_ON_STOP, .skip_delay = allocation->desired_transition.no_shutdown_delay};
+}
+
+static const struct allocation_record *durable_record(const struct allocation_runner *runner)
+{
+    return state_get(store_durable(runner->node->store), &node_allocations_table,
+                     KEY(runner->state->report.id));
 }
 
 static void on_saved(void *context, uint64_t index, const struct error *err)
 {
     struct allocation_runner *runner = context;
-    if (err) {
-        vec_each (task, &runner->tasks)
-            task->awaited_save = 0;
-        retry_save(runner, err);
-        return;
+    if (runner->stop_is_due && (err || allocation_is_terminal(durable_record(runner)->allocation))) {
+        runner->stop_is_due = false;
+        allocation_runner_step(runner, stop_event(runner->state->allocation));
     }
-    vec_each (task, &runner->tasks)
-        task_runner_saved(task, index);
+    if (err)
+        retry_save(runner, err);
+    else
+        vec_each (task, &runner->tasks)
+            task_runner_saved(task, index);
+    if (allocation_machine_awaits_withdrawal(&runner->state->machine))
+        allocation_runner_review(runner);
 }
 
 static void save(struct timer *timer)
@@ -206,6 +222,22 @@ static void notice_restored(struct allocation_runner *runner)
     runner->node->runner_moved_on(runner->node);
 }
 
+/* After a crash, an exit that we had caused would otherwise pass for a failure, and be restarted. */
+static bool stops_are_stored(const struct allocation_runner *runner)
+{
+    const struct allocation_record *stored = durable_record(runner);
+    vec_each (task, &runner->tasks) {
+        const struct task_machine *now = task_runner_machine(task);
+        const struct task_machine *then = stored && task->index < stored->machine.tasks.len
+                                              ? &stored->machine.tasks.items[task->index]
+                                              : NULL;
+        if (now->phase == PHASE_WITHDRAWING &&
+            !(then && then->run == now->run && task_machine_is_stopping(then)))
+            return store_is_failing(runner->node->store);
+    }
+    return true;
+}
+
 static void show_services(struct allocation_runner *runner)
 {
     if (runner->is_restoring)
@@ -217,7 +249,7 @@ static void show_services(struct allocation_runner *runner)
     runner->view_is_shown = true;
     if (!services_withdrawn(runner->services))
         return;
-    if (allocation_machine_awaits_withdrawal(&runner->state->machine))
+    if (allocation_machine_awaits_withdrawal(&runner->state->machine) && stops_are_stored(runner))
         vec_push(&runner->events, (struct life_event){LIFE_ON_WITHDRAWN});
     allocation_site_withdrawn(runner);
 }
@@ -315,11 +347,6 @@ static struct allocation_runner *create(struct node_context *node, struct alloca
     return runner;
 }
 
-static struct life_event stop_event(const struct allocation *allocation)
-{
-    return (struct life_event){LIFE_ON_STOP, .skip_delay = allocation->desired_transition.no_shutdown_delay};
-}
-
 /* It has been here before, and the node's record was damaged or removed. Its processes were ended at
  * restore, as nobody's. A service can simply start again; batch work may have been done already. */
 static void resume_without_record(struct allocation_runner *runner)
@@ -374,6 +401,8 @@ struct allocation_runner *allocation_runner_restore(struct node_context *node,
         runner->is_restoring |= task->is_unconfirmed;
     }
     allocation_runner_step(runner, (struct life_event){is_same_boot ? LIFE_ON_RESUME : LIFE_ON_REBOOT});
+    if (allocation_is_terminal(stored->allocation))
+        allocation_runner_step(runner, stop_event(stored->allocation));
     allocation_site_check(runner);
     return runner;
 }
@@ -388,6 +417,14 @@ static bool has_same_tasks(const struct allocation_runner *runner, const struct 
         if (!group_find_task(group, task->name))
             return false;
     return true;
+}
+
+static bool is_starting_a_run(const struct allocation_runner *runner)
+{
+    vec_each (task, &runner->tasks)
+        if (task->run && task_runner_machine(task)->phase == PHASE_STARTING)
+            return true;
+    return false;
 }
 
 void allocation_runner_update(struct allocation_runner *runner, const struct allocation *allocation)
@@ -405,9 +442,11 @@ void allocation_runner_update(struct allocation_runner *runner, const struct all
         allocation_health_update(runner);
         silence_watch(&runner->node->silence, allocation_runner_group(runner));
         allocation_runner_changed(runner);
+        /* A stop kills such a run at once, so the order itself is stored first. See stops_are_stored. */
+        runner->stop_is_due = allocation_is_terminal(allocation) && is_starting_a_run(runner);
     }
-    allocation_runner_step(runner, allocation_is_terminal(allocation) ? stop_event(allocation)
-                                                                      : (struct life_event){LIFE_ON_TIMER});
+    bool stops_now = allocation_is_terminal(allocation) && !runner->stop_is_due;
+    allocation_runner_step(runner, stops_now ? stop_event(allocation) : (struct life_event){LIFE_ON_TIMER});
 }
 
 static void on_directory_removed(void *context, const struct error *err)

@@ -23,6 +23,7 @@ struct allocation_runner {
     bool is_stepping;
     bool view_is_shown;    /* Its entries have been derived from what it is now. */
     bool is_restoring;     /* A task is unconfirmed, so the registry is not shown anything yet. */
+    bool stop_is_due;      /* Once the order is on disk. */
     nanos checks_known_at; /* After a restore, a check without a result means nothing until then. */
     struct timer timer, save_timer;
     struct report_slot report;

@@ -152,6 +152,12 @@ static void add_volume(struct node *node, const char *path)
     }
 }
 
+static void offer_disk(struct node *node, int64_t free_bytes)
+{
+    node->resources.disk.mb = free_bytes / MEGABYTE;
+    set_number(node, "unique.storage.bytesfree", free_bytes);
+}
+
 static int add_memory_and_disk(struct node *node, const struct node_config *config, const char *alloc_dir,
                                struct error *err)
 {
@@ -161,15 +167,28 @@ static int add_memory_and_disk(struct node *node, const struct node_config *conf
         return error_errno(err, "measure memory, and the disk of \"%s\"", alloc_dir);
 
     int64_t memory = configured_or(config->memory_total_mb, (uint64_t)system.totalram * system.mem_unit);
-    int64_t free_disk = configured_or(config->disk_free_mb, disk.f_bavail * disk.f_frsize);
     node->resources.memory.mb = memory / MEGABYTE;
-    node->resources.disk.mb = free_disk / MEGABYTE;
     set_number(node, "memory.totalbytes", memory);
     add_volume(node, alloc_dir);
-    set_number(node, "unique.storage.bytesfree", free_disk);
+    offer_disk(node, configured_or(config->disk_free_mb, disk.f_bavail * disk.f_frsize));
     set_number(node, "unique.storage.bytestotal",
                configured_or(config->disk_total_mb, disk.f_blocks * disk.f_frsize));
     return 0;
+}
+
+bool fingerprint_freed_disk(struct node *node, const struct node_config *config, const char *alloc_dir)
+{
+    int64_t total, offered = node->resources.disk.mb * MEGABYTE;
+    struct statvfs disk;
+    if (config->disk_free_mb > 0 ||
+        !text_to_int(text_or_empty(strmap_get(&node->attributes, "unique.storage.bytestotal")), &total) ||
+        offered > total / 10 || statvfs(alloc_dir, &disk) < 0)
+        return false;
+    int64_t free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
+    if (free_bytes <= 2 * offered + MEGABYTE)
+        return false;
+    offer_disk(node, free_bytes);
+    return true;
 }
 
 static void add_reserved(struct node *node, const struct reserved_config *config)

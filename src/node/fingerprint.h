@@ -8,6 +8,9 @@
 int fingerprint_machine(struct node *node, const struct node_config *config, const char *alloc_dir,
                         struct error *err);
 
+/* A node that started with under a tenth of its disk free offers more once that has doubled. True if so. */
+bool fingerprint_freed_disk(struct node *node, const struct node_config *config, const char *alloc_dir);
+
 /* The networks' part of it. */
 int fingerprint_networks(struct node *node, const struct node_config *config, struct error *err);
 

@@ -1,6 +1,6 @@
 #include "node/records.h"
 
-#include <inttypes.h>
+#include "model/job_stand_in.h"
 
 enum {
     BY_JOB = 1
@@ -83,6 +83,17 @@ static struct key allocation_job_key(const void *record)
     return version_key(held->allocation->job_id, held->job_submit_time);
 }
 
+int records_check_job(const struct allocation_record *record, const struct job *job, struct error *err)
+{
+    const struct task_group *group = job_find_group(job, record->allocation->task_group);
+    if (!group)
+        return error_set(err, "its job has no group \"%s\"", text_or_empty(record->allocation->task_group));
+    vec_each (task, &record->machine.tasks)
+        if (!group_find_task(group, task->name))
+            return error_set(err, "its job has no task \"%s\"", text_or_empty(task->name));
+    return 0;
+}
+
 static int link_job(const struct state *state, void *loaded, struct error *err)
 {
     const struct allocation_record *record = loaded;
@@ -90,14 +101,10 @@ static int link_job(const struct state *state, void *loaded, struct error *err)
     if (!allocation)
         return error_set(err, "it has no allocation");
     record_assign(&allocation->job, state_get(state, &node_jobs_table, allocation_job_key(record)));
-    const struct task_group *group =
-        allocation->job ? job_find_group(allocation->job, allocation->task_group) : NULL;
-    if (!group)
-        return error_set(err, "its job (index %" PRIu64 ") is missing", allocation->job_index);
-    vec_each (task, &record->machine.tasks)
-        if (!group_find_task(group, task->name))
-            return error_set(err, "its job has no task \"%s\"", text_or_empty(task->name));
-    return 0;
+    if (!allocation->job)
+        allocation->job =
+            job_stand_in(allocation->namespace, allocation->job_id, allocation->job_index, NULL, allocation);
+    return records_check_job(record, allocation->job, err);
 }
 
 const struct table node_jobs_table = {"jobs", &type_job, 1, {job_key}};
@@ -161,7 +168,7 @@ void records_sweep(struct store *store, const struct dict *kept)
 {
     AUTO(strlist_clear) struct strlist strays = {0};
     cursor_each (record, struct allocation_record, state_all(store_pending(store), &node_allocations_table))
-        if (!dict_get(kept, record->report.id))
+        if (!dict_get(kept, record->report.id) && !records_lack_job(record))
             strlist_add(&strays, record->report.id);
     vec_each (id, &strays)
         records_delete(store, *id);
@@ -173,8 +180,18 @@ void records_sweep(struct store *store, const struct dict *kept)
         delete_if_unused(store, *job);
 }
 
+bool records_lack_job(const struct allocation_record *record)
+{
+    return record->allocation->job->is_stand_in &&
+           record->job_submit_time != record->allocation->job->submit_time;
+}
+
 bool records_were_damaged(const struct store *store, const char *allocation_id)
 {
+    const struct allocation_record *stored =
+        state_get(store_pending(store), &node_allocations_table, KEY(allocation_id));
+    if (stored && records_lack_job(stored))
+        return true;
     AUTO(buf_clear) struct buf key = {0};
     table_key_text(&node_allocations_table, KEY(allocation_id), &key);
     return strlist_has(store_damaged(store), key.data);

@@ -58,5 +58,9 @@ void records_delete(struct store *store, const char *allocation_id);
 /* Deletes what a failed write or a damaged record has left: allocations whose IDs are not in `kept`, and jobs
  * that none uses. */
 void records_sweep(struct store *store, const struct dict *kept);
-/* Whether the allocation had a record that could not be read at this start. */
+/* Its job's record could not be read, so it has a stand-in. */
+bool records_lack_job(const struct allocation_record *record);
+/* Whether the job has the record's group and tasks. */
+int records_check_job(const struct allocation_record *record, const struct job *job, struct error *err);
+/* Whether the allocation had a record that could not be read at this start, or has one that lacks its job. */
 bool records_were_damaged(const struct store *store, const char *allocation_id);

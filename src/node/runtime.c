@@ -31,7 +31,7 @@
 
 struct node_runtime {
     struct node_context node;
-    bool has_drivers, is_restored, is_ready, is_stopping;
+    bool has_drivers, is_restored, is_ready, is_stopping, has_claimed_runs;
     struct timer confirmation, hold;
     struct deferred review;
     struct damage_sweep damage;
@@ -117,7 +117,8 @@ static void review(struct deferred *deferred)
 {
     struct node_runtime *runtime = CONTAINER_OF(deferred, struct node_runtime, review);
     struct node_context *node = &runtime->node;
-    bool any_restoring = false, any_alive = false;
+    /* Their entries are spared for a while, but not at the cost of everyone else's for ever. */
+    bool any_restoring = runtime->damage.jobless.len > 0 && timer_is_set(&runtime->hold), any_alive = false;
     dict_each (runner, &node->runners, struct allocation_runner) {
         any_restoring |= runner->is_restoring;
         any_alive |= !allocation_runner_has_ended(runner);
@@ -145,6 +146,7 @@ static void release_set_ups(struct timer *timer)
 {
     struct node_context *node = &CONTAINER_OF(timer, struct node_runtime, hold)->node;
     node->holds_set_up = false;
+    review_soon(node);
     dict_each (runner, &node->runners, struct allocation_runner)
         if (!allocation_runner_group(runner)->stop_after_client_disconnect)
             allocation_site_release(runner);
@@ -164,7 +166,10 @@ static void release_confirmed(struct node_runtime *runtime, const struct cluster
 
 static void on_heard(void *context, nanos until)
 {
-    silence_postpone(&((struct node_runtime *)context)->node.silence, until);
+    struct node_context *node = &((struct node_runtime *)context)->node;
+    silence_postpone(&node->silence, until);
+    if (fingerprint_freed_disk(node->self, node->options.config, node->alloc_dir))
+        session_register_again(node->session);
 }
 
 static void on_attributes_changed(void *context)
@@ -202,12 +207,15 @@ static const struct job *own_copy_of_job(const struct node_context *node, const 
     return job_stand_in(allocation->namespace, allocation->job_id, allocation->job_index, NULL, allocation);
 }
 
-static void take_allocation(struct node_context *node, struct allocation *allocation)
+static void take_allocation(struct node_runtime *runtime, struct allocation *allocation)
 {
+    struct node_context *node = &runtime->node;
     const char *id = text_or_empty(allocation->id);
     if (!allocation->job)
         allocation->job = own_copy_of_job(node, allocation);
     struct allocation_runner *runner = dict_get(&node->runners, id);
+    if (!runner)
+        runner = damage_restore_jobless(&runtime->damage, node, allocation);
     if (runner) {
         allocation_runner_update(runner, allocation);
         return;
@@ -237,18 +245,29 @@ static void abandon_all_but(struct node_context *node, const struct strlist *ids
     review_soon(node);
 }
 
+static void end_unclaimed_runs(struct node_runtime *runtime)
+{
+    if (runtime->has_claimed_runs || runtime->damage.jobless.len > 0)
+        return;
+    runtime->has_claimed_runs = true;
+    drivers_end_unclaimed();
+    review_soon(&runtime->node);
+}
+
 static void on_changes(void *context, const struct cluster_changes *changes)
 {
     struct node_runtime *runtime = context;
     if (runtime->is_stopping)
         return;
     vec_each (allocation, &changes->allocations)
-        take_allocation(&runtime->node, *allocation);
+        take_allocation(runtime, *allocation);
     if (changes->has_ids) {
+        damage_give_up_jobless(&runtime->damage, &runtime->node, &changes->ids);
         abandon_all_but(&runtime->node, &changes->ids);
         damage_sweep(&runtime->damage, &runtime->node, &changes->ids);
         records_sweep(runtime->node.store, &runtime->node.runners);
     }
+    end_unclaimed_runs(runtime);
     release_confirmed(runtime, changes);
 }
 
@@ -404,9 +423,9 @@ void node_runtime_start(struct node_runtime *runtime)
 
     cursor_each (stored, struct allocation_record,
                  state_all(store_durable(node->store), &node_allocations_table))
-        dict_put(&node->runners, stored->report.id, allocation_runner_restore(node, stored));
-    drivers_end_unclaimed();
-    review_soon(node);
+        if (!damage_hold_jobless(&runtime->damage, stored))
+            dict_put(&node->runners, stored->report.id, allocation_runner_restore(node, stored));
+    end_unclaimed_runs(runtime);
 }
 
 void node_runtime_stop(struct node_runtime *runtime, void (*stopped)(void *context), void *context)

@@ -148,7 +148,10 @@ static void on_exited(void *context, const struct run_exit *exit)
     task->memory_kills += exit->out_of_memory;
     task_event_exited(task, exit);
     task_runner_state(task)->finished_at = exit->time;
-    tell(task, (struct life_event){LIFE_ON_EXITED,
+    /* Batch work whose outcome nobody saw may have been done, so it is not simply run again. */
+    bool may_be_done = exit->unknown && job_is_batch(task->allocation->state->allocation->job) &&
+                       task_hook(task_runner_task(task)) == HOOK_NONE;
+    tell(task, (struct life_event){LIFE_ON_EXITED, .fatal = may_be_done,
                                    .success = exit->code == 0 && !exit->unknown && !exit->out_of_memory,
                                    .cause = exit->out_of_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_EXIT});
 }

@@ -139,7 +139,8 @@ void backlog_observe(struct backlog *backlog, const struct batch *batch)
         return;
     }
     vec_each (change, &batch->changes) {
-        if (change->table == &allocations_table && !follow(backlog, change->before, change->after)) {
+        if (change->table == &allocations_table && change->before != change->after &&
+            !follow(backlog, change->before, change->after)) {
             backlog_clear(backlog);
             return;
         }

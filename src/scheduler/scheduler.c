@@ -91,6 +91,8 @@ bool scheduler_observe(struct scheduler *scheduler, const struct state *state, c
     backlog_observe(&scheduler->backlog, batch);
     bool matters = false;
     vec_each (change, &batch->changes) {
+        if (change->before == change->after)
+            continue;
         if (change->table == &allocations_table) {
             matters |= observe_allocation(scheduler, state, change->before, change->after);
         } else if (change->table == &nodes_table && change->after) {

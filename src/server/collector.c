@@ -49,6 +49,9 @@ void server_collect(struct server *server, store_done_fn *done, void *context)
     defer_cancel(&collector->step);
     collection_clear(&collector->collection);
     collector->collection = (struct collection){0};
+    /* Only when asked to, since something may yet be saved from them by hand. */
+    vec_each (key, store_damaged(server->store))
+        store_discard_damaged(server->store, *key);
     work_for(server, FORCED_SLICE);
     AUTO(transaction_clear) struct transaction nothing = server_begin(server);
     server_commit(server, &nothing, done, context, NULL);

@@ -1,9 +1,12 @@
 #include "server/heartbeats.h"
 
 #include "base/text.h"
+#include "net/shortage.h"
 
 /* A timer this late means that the server was paused, and heartbeats may be waiting unread. */
 #define STALL SECOND
+/* Nor is a node to blame while the server cannot take its calls, or until it has tried again. */
+#define AFTER_SHORTAGE (5 * SECOND)
 /* No call is this late. The clock has gone back, as when a virtual machine is restored. */
 #define LATENESS_MAX (5 * MINUTE)
 
@@ -30,7 +33,7 @@ static void on_silence(struct timer *timer)
     struct heartbeats *heartbeats = expectation->heartbeats;
     bool was_stalled = clock_monotonic() - expectation->deadline > STALL;
     expect(expectation, heartbeats->grace);
-    if (was_stalled)
+    if (was_stalled || shortage_was_within(AFTER_SHORTAGE))
         return;
     AUTO(free_text) char *node_id = text_dup(expectation->node_id);
     heartbeats->missed(heartbeats, node_id);

@@ -104,7 +104,7 @@ static void look_at(struct launcher *launcher, const struct listing *listing)
 static void on_pending(struct store_observer *observer, const struct batch *batch)
 {
     vec_each (change, &batch->changes)
-        if (change->table == &listings_table)
+        if (change->table == &listings_table && change->before != change->after)
             look_at(CONTAINER_OF(observer, struct launcher, observer),
                     change->after ? change->after : change->before);
 }

@@ -211,6 +211,7 @@ static void relist_jobs(struct server *server)
 /* A record that could not be loaded may have been an allocation, which nothing else would miss. */
 static void repair_jobs(struct server *server)
 {
+    log_warn("server", "the damaged records are kept, and reported at each start, until `muster system gc`");
     relist_jobs(server);
     AUTO(free_vec) VEC(const struct listing *) listings = {0};
     cursor_each (listing, struct listing, state_all(store_pending(server->store), &listings_table))

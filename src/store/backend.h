@@ -48,5 +48,9 @@ enum sqlite_safety {
     SQLITE_THROWAWAY, /* Never synced: it survives a crash of the agent, but not one of the machine. */
 };
 
+#define DAMAGE_ADVICE                                                                                      \
+    "Tasks run on. Move it away, with the files that start with its name, and put a backup in its place. " \
+    "Without one the agent starts empty, and tasks that it then has no record of are ended"
+
 /* Creates the file if it is missing. ":memory:" works too. */
 struct backend *sqlite_backend_open(const char *path, enum sqlite_safety safety, struct error *err);

@@ -127,6 +127,11 @@ static const void *find_by_text(const struct state *state, const struct table *t
     return record;
 }
 
+bool store_load_has(const struct state *state, const struct table *table, const char *key_text)
+{
+    return find_by_text(state, table, key_text) != NULL;
+}
+
 static void change_now(struct batch *batch, struct state *state, const struct table *table,
                        const void *before, const void *after)
 {

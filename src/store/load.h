@@ -12,3 +12,6 @@ int store_load(struct backend *backend, struct state *pending, struct state *dur
  * changed nothing, if a newer release wrote one. */
 int store_load_changes(const char *source, const struct raw_records *records, bool is_everything,
                        struct state *state, struct batch *batch, struct strlist *damaged, struct error *err);
+
+/* Whether the state has a record under that key, as table_key_text spells it. */
+bool store_load_has(const struct state *state, const struct table *table, const char *key_text);

@@ -4,11 +4,13 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "net/workers.h"
+#include "store/high_water.h"
 #include "store/row_hints.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define FORMAT_VERSION 1
 #define APPLICATION_ID 1297437524 /* "MUST" */
@@ -31,6 +33,8 @@ struct sqlite_backend {
     bool has_schema, has_large_cache;
     enum sqlite_safety safety;
     sqlite3_stmt *insert, *update, *remove, *set_index; /* Prepared by the first write. */
+    struct high_water mark;
+    uint64_t index_written;
     struct row_hints hints;
     VEC(struct row_hint) removed; /* By the write under way, which may yet fail. */
 
@@ -47,17 +51,29 @@ struct sqlite_backend {
 
 DEFINE_CLEANUP(finalize_statement, sqlite3_stmt, sqlite3_finalize)
 
+/* After a failed commit, only the log's own handle remembers it. */
+static int system_cause(sqlite3 *db)
+{
+    int cause = sqlite3_system_errno(db);
+    sqlite3_file *log = NULL;
+    if (cause == 0 && db &&
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) == SQLITE_OK && log &&
+        log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 static int failure(sqlite3 *db, const char *doing, struct error *err)
 {
     int code = sqlite3_errcode(db) & 0xff;
-    int cause = sqlite3_system_errno(db);
     if (code == SQLITE_BUSY)
         return error_of_kind(err, ERROR_CONFLICT, "another process has it open");
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        return error_of_kind(
-            err, ERROR_INVALID,
-            "the file is damaged (%s). Put a backup in its place, or move it away to start empty",
-            sqlite3_errmsg(db));
+        return error_of_kind(err, ERROR_INVALID, "the file is damaged (%s). " DAMAGE_ADVICE,
+                             sqlite3_errmsg(db));
+    if (sqlite3_extended_errcode(db) == SQLITE_IOERR_FSYNC)
+        doing = "sync to disk";
+    int cause = system_cause(db);
     if (cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
         return error_of_kind(err, ERROR_UNAVAILABLE, "%s: %s", doing, strerror(cause));
     return error_of_kind(err, ERROR_UNAVAILABLE, "%s: %s", doing, sqlite3_errmsg(db));
@@ -87,15 +103,30 @@ static int64_t checksum(const char *key, const char *value, size_t len)
     return (int64_t)hash_keyed((const uint64_t[]){hash_add_text(0, key), 0}, value, len);
 }
 
+/* SQLite reads what is missing as zeroes, which would pass for damage to single records. A file may also be
+ * short because its last pages are still in the log, but no record has a zero then. */
+static bool is_cut_off(sqlite3 *db, const char *value, size_t len)
+{
+    int64_t pages = 0, page_bytes = 0;
+    struct stat file;
+    if (read_number(db, "PRAGMA page_count", &pages, NULL) < 0 ||
+        read_number(db, "PRAGMA page_size", &page_bytes, NULL) < 0 ||
+        stat(sqlite3_db_filename(db, "main"), &file) < 0)
+        return false;
+    return file.st_size < pages * page_bytes && (file.st_size % page_bytes != 0 || strlen(value) < len);
+}
+
 static int load(struct backend *backend, backend_record_fn *each, void *context, uint64_t *index,
                 struct error *err)
 {
     struct sqlite_backend *self = CONTAINER_OF(backend, struct sqlite_backend, backend);
+    int64_t last_index = 0;
+    if ((self->has_schema &&
+         read_number(self->db, "SELECT max(last_index) FROM progress", &last_index, err) < 0) ||
+        high_water_check(&self->mark, (uint64_t)last_index, err) < 0)
+        return -1;
     if (!self->has_schema)
         return 0;
-    int64_t last_index = 0;
-    if (read_number(self->db, "SELECT max(last_index) FROM progress", &last_index, err) < 0)
-        return -1;
     *index = (uint64_t)last_index;
 
     AUTO(finalize_statement) sqlite3_stmt *rows = NULL;
@@ -106,6 +137,9 @@ static int load(struct backend *backend, backend_record_fn *each, void *context,
         const char *value = text_or_empty((const char *)sqlite3_column_text(rows, 1));
         size_t len = (size_t)sqlite3_column_bytes(rows, 1);
         bool whole = checksum(key, value, len) == sqlite3_column_int64(rows, 2);
+        if (!whole && is_cut_off(self->db, value, len))
+            return error_of_kind(err, ERROR_INVALID,
+                                 "the file is damaged (it was cut short). " DAMAGE_ADVICE);
         row_hints_add(&self->hints,
                       (struct row_hint){row_hints_hash(&self->hints, key), sqlite3_column_int64(rows, 3)});
         if (each(context, key, value, len, whole ? NULL : "its checksum is wrong", err) < 0)
@@ -194,7 +228,7 @@ static bool write_batches(struct sqlite_backend *self)
         vec_each (change, &batch->changes) {
             if (!write_record(self, change->key, change->after ? &change->stored : NULL))
                 return false;
-            sqlite3_bind_int64(self->set_index, 1, (int64_t)batch->index);
+            self->index_written = batch->index;
         }
     }
     return true;
@@ -207,7 +241,7 @@ static bool write_replacement(struct sqlite_backend *self)
     vec_each (record, self->replacement)
         if (!write_record(self, record->key, &record->value))
             return false;
-    sqlite3_bind_int64(self->set_index, 1, (int64_t)self->replacement_index);
+    self->index_written = self->replacement_index;
     return true;
 }
 
@@ -229,6 +263,7 @@ static bool write_transaction(struct sqlite_backend *self)
 {
     return prepare_to_write(self) && fit_cache(self) && run(self->db, "BEGIN") &&
            (self->replacement ? write_replacement(self) : write_batches(self)) &&
+           sqlite3_bind_int64(self->set_index, 1, (int64_t)self->index_written) == SQLITE_OK &&
            run_bound(self->set_index) && run(self->db, "COMMIT");
 }
 
@@ -256,7 +291,9 @@ static void write_on_worker(struct work *work)
     if (self->replacement)
         swap_hints(&self->hints, &other);
     self->result = 0;
-    if (!write_transaction(self))
+    if (write_transaction(self))
+        high_water_raise(&self->mark, self->index_written);
+    else
         abandon_transaction(self);
     if (self->replacement && self->result < 0)
         swap_hints(&self->hints, &other);
@@ -301,6 +338,7 @@ static void close_backend(struct backend *backend)
     sqlite3_finalize(self->remove);
     sqlite3_finalize(self->set_index);
     sqlite3_close(self->db);
+    high_water_close(&self->mark);
     row_hints_clear(&self->hints);
     free(self->name);
     free(self);
@@ -329,8 +367,10 @@ static int check_format(struct sqlite_backend *self, struct error *err)
 
 static int open_file(struct sqlite_backend *self, const char *path, struct error *err)
 {
-    /* Jobs hold secrets, and SQLite gives its log the permissions of this file. */
     if (!text_equal(path, ":memory:")) {
+        if (self->safety == SQLITE_SYNCED && high_water_open(&self->mark, path, err) < 0)
+            return -1;
+        /* Jobs hold secrets, and SQLite gives its log the permissions of this file. */
         AUTO(close_fd) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         if (fd < 0)
             return error_errno(err, "open");

@@ -50,6 +50,19 @@ const struct strlist *store_damaged(const struct store *store)
     return &store->damaged;
 }
 
+void store_discard_damaged(struct store *store, const char *key)
+{
+    const struct table *table = state_table_of_key(store->pending, key);
+    if (table && store_load_has(store->pending, table, key))
+        return;
+    log_info("store", "%s: the damaged record \"%s\" is not needed any more, and is deleted",
+             store->backend->name, key);
+    AUTO(batch_clear) struct batch batch = batch_start(store->pending);
+    /* Any table will do for a key that is itself damaged, since no record of it changes. */
+    batch_delete_damaged(&batch, table ? table : state_table_at(store->pending, 0), key);
+    store_commit(store, &batch, NULL, NULL, NULL);
+}
+
 void store_observe(struct store *store, struct store_observer *observer)
 {
     list_append(&store->observers, &observer->link);

@@ -27,6 +27,8 @@ bool store_is_failing(const struct store *store);
 size_t store_backlog(const struct store *store);
 /* The keys of the records that could not be loaded. */
 const struct strlist *store_damaged(const struct store *store);
+/* Deletes one of those from the back end, unless it has been written again. */
+void store_discard_damaged(struct store *store, const char *key);
 
 /* False until a store that servers share has first read its back end. */
 bool store_is_loaded(const struct store *store);

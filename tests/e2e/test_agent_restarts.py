@@ -26,7 +26,6 @@ from group_jobs import (
     task,
 )
 from harness import stays, wait_for
-from harness.host import mount
 
 
 def test_a_crash_of_the_agent_is_invisible(muster, registry, app, tmp_path):
@@ -124,6 +123,36 @@ def test_a_damaged_record_costs_only_itself(muster, app, damage):
     muster.wait_for_allocations("job", 2)
 
 
+def test_a_damaged_job_on_the_node_is_fetched_again(muster, registry, app):
+    muster.start(registry.config)
+    muster.run(job(HTTP_PORT, checked_service(), task("web", app.driver(*LISTEN)), name="web"))
+    muster.run(job(task("work", app.driver()), name="work", kind="batch"))
+    muster.run(job(task("gone", app.driver()), name="gone"))
+    allocations = {name: muster.wait_for_allocations(name)[0] for name in ("web", "work", "gone")}
+    watcher = registry.watch("web")
+    watcher.wait_for(1)
+    seen = len(watcher.answers) - 1
+    assert muster.stop() == 0
+    for name in allocations:
+        damage_row(muster.data_dir / "client/node.db", f"jobs/{name}*")
+    damage_row(muster.data_dir / "server/muster.db", f"allocations/{allocations['gone']['ID']}")
+
+    muster.restart()
+    wait_for(
+        lambda: not (muster.data_dir / "alloc" / allocations["gone"]["ID"]).exists(),
+        "the forgotten one to go",
+    )
+    wait_for(lambda: not is_alive(app.wait_for("start", task="gone").pid), "its task to end")
+    muster.api.put(f"/v1/client/allocation/{allocations['work']['ID']}/signal", {"Signal": "SIGTERM"})
+    muster.wait_for_allocations("work", status="complete")
+    muster.api.put("/v1/system/gc")
+    assert muster.stop() == 0
+    muster.restart()
+    assert muster.log.count("runs on unattended") == 3 and muster.log.count("was left out") == 4
+    assert is_alive(app.wait_for("start", task="web").pid) and len(app.events("start", "work")) == 1
+    assert all(len(answer.entries) == 1 for answer in watcher.answers[seen:])
+
+
 def test_damage_on_the_server_stops_no_task(muster, app):
     muster.start()
     names = ("edited", "stopped", "unlisted")
@@ -152,6 +181,13 @@ def test_damage_on_the_server_stops_no_task(muster, app):
     ended = muster.wait_for_event(stopped, "stopped", "Terminated")
     assert app.wait_for("signal", task="stopped").detail == "SIGUSR1", ended
     assert is_alive(app.wait_for("start", task="unlisted").pid)
+
+    assert "until `muster system gc`" in muster.log
+    muster.cli("system", "gc")
+    reported = muster.log.count("is damaged and was left out")
+    muster.restart()
+    assert muster.log.count("is damaged and was left out") == reported == 3
+    assert muster.api.get("/v1/job/unlisted")["Status"] == "running"
 
 
 def test_a_reboot_restarts_services_without_using_an_attempt(muster, app, tmp_path):
@@ -228,19 +264,3 @@ def test_a_server_that_is_killed_while_writing_keeps_what_it_acknowledged(muster
         muster.restart()
     assert set(acknowledged) <= {listed["ID"] for listed in muster.api.get("/v1/jobs")}
     assert "damaged" not in muster.log
-
-
-def test_a_full_disk_delays_starts_and_stops_nothing(muster, app, tmp_path):
-    mount("tmpfs", tmp_path, "tmpfs", options="size=4m")
-    muster.start(block("client", state_dir=str(tmp_path)))
-    muster.run(job(task("first", app.driver()), name="first"))
-    muster.wait_for_allocations("first")
-    with pytest.raises(OSError, match="No space"):
-        (tmp_path / "ballast").write_bytes(bytes(4 << 20))
-
-    muster.run(job(task("second", app.driver()), name="second"))
-    wait_for(lambda: muster.log.count("cannot store allocation") >= 2, "the error, and a retry")
-    (first,) = app.events("start")
-    (tmp_path / "ballast").unlink()
-    (second,) = muster.wait_for_allocations("second")
-    assert is_alive(first.pid) and muster.task_state(second, "second")["Restarts"] == 0

@@ -1,6 +1,7 @@
 """Tasks, their output and their exit codes, across the deaths of the agent and of the keeper."""
 
 import os
+import re
 import random
 import shutil
 import signal
@@ -93,10 +94,10 @@ def test_a_task_that_exits_takes_its_descendants_along(muster):
     assert processes("sleep 700") == [] and processes("hop()") == []
 
 
-def test_an_adopted_task_loses_no_output_and_its_exit_code_is_unknown(muster, app):
+def test_an_adopted_task_loses_no_output_nor_on_a_recent_kernel_its_exit_code(muster, app):
     muster.data_dir = muster.directory / ("long" * 50) / "data"
     muster.start()
-    muster.run(job(NO_RESCHEDULE, NO_RESTART, task("main", app.driver("--tick", 0.01))))
+    muster.run(job(NO_RESCHEDULE, NO_RESTART, task("main", app.driver("--tick", 0.01, "--exit-code", 7))))
     (allocation,) = muster.wait_for_allocations("job")
     pid = app.wait_for("start").pid
 
@@ -111,7 +112,8 @@ def test_an_adopted_task_loses_no_output_and_its_exit_code_is_unknown(muster, ap
 
     muster.api.put(f"/v1/client/allocation/{allocation['ID']}/signal", {"Signal": "SIGTERM"})
     ended = muster.wait_for_event(allocation, "main", "Terminated")
-    assert ended["Details"]["exit_code"] == "-1" and "unknown" in ended["DisplayMessage"]
+    is_recent = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 15]
+    assert ended["Details"]["exit_code"] == "7" or (not is_recent and "unknown" in ended["DisplayMessage"])
     assert len(app.events("start")) == 1
 
 

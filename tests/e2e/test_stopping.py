@@ -42,6 +42,7 @@ def test_the_delay_counts_from_the_confirmed_withdrawal(muster, consul, proxy, a
     muster.start(proxy.config)
     muster.run(job(block("service", name="web"), task("web", app.driver(), 'shutdown_delay = "1s"')))
     consul.wait_for_instances("web")
+    app.wait_for("start")
     proxy.delay(2, lambda request: request.is_write)
     asked = time.monotonic()
     muster.stop_job("job")

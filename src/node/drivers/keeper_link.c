@@ -33,7 +33,7 @@ struct started_keeper {
 static struct {
     const struct keeper_link_handler *handler;
     struct stream *stream;
-    bool ready;
+    bool ready, has_logged_cause;
     int failures;
     struct error problem; /* Of this attempt, where more is known than that it failed. */
     struct timer retry;
@@ -177,13 +177,15 @@ static void give_up_connection(void)
     keeper.ready = false;
 
     struct error problem = keeper.problem;
-    if (!*problem.message)
+    bool knows_cause = *problem.message; /* A keeper that refuses may be gone before it has been heard. */
+    if (!knows_cause)
         error_set(&problem, "it hung up; see %s/keeper.log", driver_host.state_dir);
     error_wrap(&problem, "muster-keeper is not available");
     problem.kind = ERROR_UNAVAILABLE;
-    if (keeper.failures == QUIET_ATTEMPTS)
-        log_error("drivers", "%s", problem.message);
     bool serious = keeper.failures >= QUIET_ATTEMPTS;
+    if (keeper.failures == QUIET_ATTEMPTS || (serious && knows_cause && !keeper.has_logged_cause))
+        log_error("drivers", "%s", problem.message);
+    keeper.has_logged_cause = serious && (keeper.has_logged_cause || knows_cause);
     timer_set_after(&keeper.retry, serious ? RETRY_DELAY : 0, attempt);
     if (!keeper.handler->lost(serious ? &problem : NULL))
         timer_stop(&keeper.retry);

@@ -64,7 +64,7 @@ static void on_ready(void)
 
 static void report_start(struct run *run, const struct keeper_start *start)
 {
-    /* A keeper that died while starting it had not written down when. */
+    /* After a loss of power, the record may not say when. */
     run_report_started(run,
                        &(struct run_start){.time = start->time ? start->time : clock_wall(),
                                            .monotonic = start->time ? start->monotonic : clock_monotonic(),

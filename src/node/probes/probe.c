@@ -56,7 +56,8 @@ void probe_finish(struct probe *probe, const struct probe_result *result)
 void probe_fail(struct probe *probe, const struct net_failure *failure)
 {
     probe_finish(probe, &(struct probe_result){PROBE_CRITICAL, failure->error.message,
-                                               .timed_out = failure->timed_out});
+                                               .timed_out = failure->timed_out,
+                                               .was_not_run = failure->is_shortage});
 }
 
 void probe_reject(struct probe *probe, const char *problem)

@@ -44,6 +44,7 @@ struct probe_result {
     int status_code;    /* HTTP's, or 0 if no reply came. */
     const char *body;   /* The part of `output` that is the HTTP reply's body, or "". */
     bool timed_out;
+    bool was_not_run; /* The agent lacked a descriptor, so the verdict says nothing about the target. */
 };
 
 struct probe;

@@ -5,7 +5,8 @@
 #include "node/drivers/driver.h"
 #include "node/probes/probe.h"
 
-#define SCRIPT_RETRY (500 * MILLISECOND)
+/* For a check that could not be run, through no fault of its task's. Its status stands meanwhile. */
+#define RETRY_DELAY (500 * MILLISECOND)
 
 static void on_due(struct timer *timer);
 
@@ -41,7 +42,10 @@ static void on_probe_done(const struct probe_result *result, void *context)
 {
     struct check_runner *runner = context;
     runner->probe = NULL;
-    finish(runner, check_probe_status(result), result->output, result->status_code);
+    if (result->was_not_run)
+        timer_set_after(&runner->timer, RETRY_DELAY, on_due);
+    else
+        finish(runner, check_probe_status(result), result->output, result->status_code);
 }
 
 struct probe *check_probe_start(const struct health_definition *definition,
@@ -85,7 +89,7 @@ static void on_script_done(void *context, const struct command_result *result, c
     struct check_runner *runner = context;
     runner->command = NULL;
     if (result->error && result->error->kind == ERROR_UNAVAILABLE && !result->timed_out) {
-        timer_set_after(&runner->timer, SCRIPT_RETRY, on_due); /* The driver's fault, not the task's. */
+        timer_set_after(&runner->timer, RETRY_DELAY, on_due);
         return;
     }
 
@@ -113,7 +117,7 @@ static void on_due(struct timer *timer)
     else if (runner->script_has_no_task)
         finish(runner, HEALTH_CRITICAL, "The script's task is not running", 0);
     else if (!(runner->command = runner->start_script(runner, on_script_done)))
-        timer_set_after(timer, SCRIPT_RETRY, on_due);
+        timer_set_after(timer, RETRY_DELAY, on_due);
 }
 
 void check_runner_begin(struct check_runner *runner)

@@ -129,7 +129,8 @@ static void on_opinion(const struct probe_result *result, void *context)
 {
     struct entry_check *check = context;
     check->opinion = NULL;
-    if (restart_watch_hear(&check->watch, check->role, check_probe_status(result)) == RESTART_NOW)
+    enum health_status opinion = result->was_not_run ? HEALTH_PASSING : check_probe_status(result);
+    if (restart_watch_hear(&check->watch, check->role, opinion) == RESTART_NOW)
         ask_for_restart(check, result->output);
     plan_next_reading(check, 0);
 }

@@ -8,10 +8,12 @@
 #include "node/allocation_runner.h"
 #include "node/templates/watches.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* Templates that one change has woken come due this close together, and count as due at once. */
 #define TOGETHER (20 * MILLISECOND)
+#define WRITE_RETRY_DELAY (2 * SECOND)
 
 enum {
     MISSING_NAMED_MAX = 10
@@ -175,15 +177,35 @@ static int read_variables(struct renderer *renderer, const struct buf *text, str
     return 0;
 }
 
+static bool is_machines_fault(const struct error *err)
+{
+    int code = err->system_code;
+    return code == ENOSPC || code == EDQUOT || code == EIO || code == EROFS || code == EMFILE ||
+           code == ENFILE || code == ENOMEM;
+}
+
+/* The task keeps the file that it has, and gets one event for each spell of trouble. */
+static void write_later(struct renderer *renderer, const struct error *err)
+{
+    if (!renderer->is_retrying)
+        task_runner_event(renderer->task, "Template", "Cannot write %s, and will keep trying: %s",
+                          renderer->destination.rest, err->message);
+    renderer->is_retrying = true;
+    render_at(renderer, clock_monotonic() + WRITE_RETRY_DELAY);
+    renderer->changed(renderer->owner);
+}
+
 static void on_written(void *context, UNUSED struct buf *content, const struct error *err)
 {
     struct renderer *renderer = context;
     renderer->job = NULL;
     if (err) {
-        fail(renderer, err);
+        bool has_run = task_runner_machine(renderer->task)->run > 0;
+        (has_run && is_machines_fault(err) ? write_later : fail)(renderer, err);
         return;
     }
     renderer->is_on_disk = true;
+    renderer->is_retrying = false;
     struct template_mark *mark = renderer_mark(renderer);
     mark->written = renderer->being_written.written;
     mark->inputs = renderer->being_written.inputs;

@@ -27,7 +27,7 @@ struct renderer {
     MAP(struct source_in_use) sources;
     struct task_file_job *job;
     struct template_mark being_written;
-    bool is_stale;
+    bool is_stale, is_retrying;
     nanos stale_since, due;
     struct timer timer;
 };

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "model/variable.h"
 #include "net/http_client.h"
+#include "net/shortage.h"
 #include "node/allocation_runner.h"
 #include "node/blocking_query.h"
 #include "node/registry/services.h"
@@ -194,6 +195,10 @@ static void on_file_read(void *context, struct buf *content, const struct error 
 {
     struct watch *watch = context;
     watch->read = NULL;
+    if (err && shortage_note(err->system_code)) {
+        timer_set_after(&watch->timer, FILE_POLL, ask);
+        return;
+    }
     if (err) {
         buf_clear(content);
         buf_add_text(content, err->message);
