@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,15 @@ def test_consul_lock_admits_one_at_a_time(catalog, tmp_path):
 
     assert consul_cli("lock", "-n=2", "locks/pool", "echo inside") == "inside\n"
     wait_for(lambda: catalog.api.get("/v1/session/list") == [] and catalog.api.get("/v1/kv/?keys") == [])
+
+
+@pytest.mark.root
+def test_dnsmasq_passes_the_domain_on(catalog, tmp_path):
+    register(catalog.api, "web", Address="10.1.1.1")
+    config = tmp_path / "dnsmasq.conf"
+    config.write_text(recipe("dnsmasq") + "no-resolv\nstop-dns-rebind\n")
+    Process("dnsmasq", [find_program("dnsmasq"), "--no-daemon", f"--conf-file={config}"])
+    wait_for(lambda: socket.gethostbyname("web.service.consul") == "10.1.1.1")
 
 
 def backends(admin):
