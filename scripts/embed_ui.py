@@ -13,16 +13,31 @@ CONTENT_TYPES = {
 }
 
 
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
 def table(folder: Path, files: list[Path]) -> str:
-    arrays, rows = [], []
-    for number, file in enumerate(files):
-        data = file.read_bytes()
-        etag = f'"{hashlib.sha256(data).hexdigest()[:16]}"'
-        texts = (str(file.resolve().relative_to(folder.resolve())), CONTENT_TYPES[file.suffix], etag)
-        arrays.append(f"static const unsigned char file_{number}[] = {{{','.join(map(str, data))}}};")
-        rows.append(f"    {{{', '.join(map(json.dumps, texts))}, file_{number}, sizeof file_{number}}},")
-    head = '#include "api/ui/files.h"'
-    return "\n".join([head, *arrays, "const struct ui_file ui_files[] = {", *rows, "    {0},", "};", ""])
+    contents = {file.resolve().relative_to(folder.resolve()): file.read_bytes() for file in sorted(files)}
+    edition = digest(repr(contents).encode())
+    index = Path("index.html")
+    contents[index] = contents[index].replace(b'"/ui/assets/', f'"/ui/assets/@{edition}/'.encode())
+    everything, rows = b"", []
+    for path, data in contents.items():
+        texts = ", ".join(map(json.dumps, (str(path), CONTENT_TYPES[path.suffix], f'"{digest(data)}"')))
+        rows.append(f"    {{{texts}, ui_bytes + {len(everything)}, {len(data)}}},")
+        everything += data
+    lines = [
+        '#include "api/ui/files.h"',
+        f'const char ui_edition[] = "{edition}";',
+        f"const unsigned char ui_bytes[] = {{{','.join(map(str, everything))}}};",
+        "const size_t ui_bytes_len = sizeof ui_bytes;",
+        "const struct ui_file ui_files[] = {",
+        *rows,
+        "    {0},",
+        "};",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ declare namespace Api {
     Stable: boolean;
     JobModifyIndex: number;
     Datacenters: string[] | null;
-    Periodic: object | null;
+    Periodic: { Spec: string; Specs: string[] | null; TimeZone: string } | null;
     ParameterizedJob: object | null;
     Dispatched: boolean;
     TaskGroups: Group[];
@@ -245,6 +245,7 @@ declare namespace Api {
     ServiceID: string;
     Service: string;
     AllocID: string;
+    JobID: string;
     NodeID: string;
     NodeName: string;
     Address: string;

@@ -6,7 +6,7 @@ import { startSession } from "./core/session.js";
 import { applyTheme } from "./core/theme.js";
 import { Visit } from "./core/visit.js";
 import { frame } from "./parts/frame.js";
-import { openPage } from "./routes.js";
+import { loadAllPages, loadPage, openPage } from "./routes.js";
 
 /** @import {Page} from "./core/visit.js" */
 
@@ -21,6 +21,8 @@ let current;
 /** @type {Visit | undefined} */
 let shown;
 let isDrawPending = false;
+/** @type {number | undefined} */
+let loadingTheRest;
 
 function drawNow() {
   isDrawPending = false;
@@ -34,6 +36,8 @@ function drawNow() {
     root.querySelector("main")?.focus({ preventScroll: true });
   }
   shown = visit;
+  // The other pages do not hold up the first, and yet are at hand when the agent is away.
+  if (!visit.isLoading) loadingTheRest ??= setTimeout(loadAllPages, LINGER_MS);
 }
 
 function redraw() {
@@ -79,6 +83,7 @@ function obeyShortcut(event) {
 }
 
 applyTheme();
+loadPage(location.pathname);
 await startSession().catch(() => {}); // The page's own reads will say what is wrong.
 arrive();
 

@@ -37,6 +37,10 @@ def falls_quiet(browser):
     wait_for(is_quiet, "the page to ask for nothing more")
 
 
+def typed_text(browser):
+    return browser.evaluate("document.querySelector('textarea')?.value")
+
+
 def shows_usage(browser):
     return re.search(r"Memory [\d.]+ [KM]iB of 300 MiB", browser.text("Usage"))
 
@@ -54,7 +58,10 @@ def test_a_job_is_run_watched_edited_promoted_and_read(muster, app, browser):
     browser.open("/")
     browser.wait_for_text("No jobs yet")
     browser.click("Run a job")
-    browser.fill("Job file", web_job(app, "blue", 3))
+    browser.wait_for_text("Open a file")
+    saved_on_windows = "\ufeff" + web_job(app, "blue", 3).replace("\n", "\r\n")
+    browser.evaluate("document.querySelector('[type=file]')").send_keys(str(muster.write(saved_on_windows)))
+    wait_for(lambda: typed_text(browser) == web_job(app, "blue", 3))
     browser.click("Plan")
     browser.wait_for_text("2 to create", within="Plan")
     assert muster.api.get("/v1/jobs") == []
@@ -65,7 +72,7 @@ def test_a_job_is_run_watched_edited_promoted_and_read(muster, app, browser):
 
     # A tag changes in place.
     browser.click("Edit")
-    wait_for(lambda: browser.evaluate("document.querySelector('textarea')?.value") == web_job(app, "blue", 3))
+    wait_for(lambda: typed_text(browser) == web_job(app, "blue", 3))
     browser.fill("Job file", web_job(app, "green", 3))
     browser.click("Plan")
     browser.wait_for_text("2 to update in place", within="Plan")
@@ -142,6 +149,8 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     act("Restart", "Restart")
     muster.wait_for_event(allocation, "main", "Started", 2)
     browser.wait_for_text("restart", within=".legend-row")
+    act("Restart main", "Restart")
+    muster.wait_for_event(allocation, "main", "Started", 3)
     act("Stop", "Stop the allocation")
     browser.wait_for_text("complete", "Replaced by", within=".page-head")
 
@@ -196,6 +205,17 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     wait_for(lambda: not muster.allocations("job", "running"))
     act("Make eligible", "Make eligible")
     muster.wait_for_allocations("job")
+    muster.run(job(block("migrate", min_healthy_time="4m"), "count = 2", QUICKLY, SLEEPER))
+    wait_for(lambda: muster.api.get("/v1/job/job/deployment")["Status"] == "successful")
+    act("Drain", "Drain the node")  # The second allocation waits for the first to be healthy elsewhere.
+    act("Stop draining", "Stop draining")
+    (node,) = muster.api.get("/v1/nodes")
+    assert (node["Drain"], node["SchedulingEligibility"]) == (False, "eligible")
+
+    browser.go("/ui/jobs/job")
+    act("Stop", "Stop the job")
+    act("Purge", "Purge the job")
+    browser.wait_for_text("No jobs yet")
 
     muster.api.put(f"/v1/kv/app/colour?flags={2**63 + 1}", "red\r\n")
     for name in ("KV", "app/", "colour"):
@@ -218,6 +238,12 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     browser.fill("Key", "a/../b")
     browser.confirm("Create")
     browser.wait_for_text("a/../b", "0 B")
+    browser.fill("Value", "not lost")
+    muster.api.succeed("DELETE", "/v1/kv/a?recurse")
+    browser.wait_for_text("Someone has deleted")
+    assert typed_text(browser) == "not lost"
+    browser.click("Discard")
+    browser.wait_for_text("Cannot find key")
 
     browser.click("Variables")
     browser.click("New variable")
@@ -229,6 +255,20 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     assert "swordfish" not in browser.driver.page_source
     browser.click("Show password")
     browser.wait_for_text("swordfish")
+    browser.click("Edit")
+    browser.fill("Value", "mine")
+    muster.api.put("/v1/var/nomad/jobs/job", {"Items": {"password": "theirs"}})
+    browser.wait_for_text("Someone else has changed")
+    browser.click("Save")
+    browser.click("Save")
+    browser.wait_for_text("Nothing was written", within="dialog")
+    browser.confirm("Cancel")
+    assert typed_text(browser) == "mine"
+    browser.click("Cancel")
+    browser.click("Edit")
+    browser.fill("Value", "ours")
+    act("Save", "Save")
+    assert muster.api.get("/v1/var/nomad/jobs/job")["Items"] == {"password": "ours"}
     act("Delete", "Delete the variable")
     browser.wait_for_text("No variables yet")
 
@@ -239,6 +279,19 @@ def test_every_change_is_confirmed_first_and_none_overwrites_anothers(muster, br
     browser.click("Jobs")
     browser.driver.switch_to.alert.dismiss()
     assert browser.path == "/ui/jobs/run"
+
+    # An answer that comes after its page was left does not lead away from the next.
+    browser.fill("Job file", job(SLEEPER, name="late"))
+    browser.click("Plan")
+    held = "(url, options) => real(url, options).finally(() => options.method === 'GET' || gate.promise)"
+    browser.wait_for_text("1 to create", within="Plan")
+    browser.evaluate(f"window.gate = Promise.withResolvers(), window.fetch = ((real) => {held})(fetch), null")
+    browser.click("Run")
+    browser.click("Nodes")
+    browser.driver.switch_to.alert.accept()
+    browser.evaluate("gate.resolve()")
+    browser.wait_for_text("is submitted")
+    assert browser.path == "/ui/clients"
     assert [error for error in browser.errors() if "the server responded with" not in error] == []
 
 
@@ -284,6 +337,9 @@ def test_it_signs_in_shows_only_what_the_token_may_see_and_spares_connections(mu
     browser.driver.switch_to.window(browser.driver.window_handles[0])
     browser.wait_for_text("later", within="table")
 
+    muster.api.succeed("DELETE", f"/v1/acl/token/{token['AccessorID']}")
+    browser.click("Allocations")
+    browser.wait_for_text("Sign in again", "Secret ID")
     browser.click("ann")
     browser.click("Sign out")
     browser.wait_for_text("Secret ID")
@@ -347,6 +403,7 @@ def test_users_text_stays_text_on_every_page_and_fits_a_phone(muster, browser):
         "allocations": name,
         f"allocations/{allocation['ID']}": SHOWN,
         f"allocations/{allocation['ID']}/main/logs": SHOWN,
+        "allocations/-": "Cannot find allocation",
         "clients": "dc1",
         f"clients/{allocation['NodeID']}": name,
         "services": "1 warning",

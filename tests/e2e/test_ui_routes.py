@@ -25,7 +25,12 @@ def test_every_file_is_served_from_the_program_under_a_strict_policy_unless_turn
     assert ANYONE.request("GET", "/ui/assets/../../etc/passwd").status == 404
 
     page = ANYONE.succeed("GET", "/ui/jobs/a%2Fb@default/versions")
-    assert page.body == (ROOT / "ui/index.html").read_bytes()
+    (edition,) = set(re.findall(r"/ui/assets/(@\w+/)", page.text))
+    assert page.text.replace(edition, "") == (ROOT / "ui/index.html").read_text()
+    assert (page.headers["Cache-Control"], page.headers["Referrer-Policy"]) == ("no-cache", "strict-origin")
+    for address in re.findall(r'"(/ui/assets/.*?)"', page.text):
+        assert "immutable" in ANYONE.succeed("GET", address).headers["Cache-Control"]
+    assert ANYONE.succeed("GET", "/ui/assets/@older/main.js").headers["Cache-Control"] == "no-cache"
     policy = dict(rule.split(" ", 1) for rule in page.headers["Content-Security-Policy"].split("; "))
     assert policy.pop("require-trusted-types-for") == "'script'"
     assert set(policy.values()) == {"'none'", "'self'"}
@@ -69,6 +74,11 @@ def test_allocations_come_in_pages_and_usage_in_a_stream(muster):
     with closing(urllib.request.urlopen(urllib.request.Request(url, headers=muster.api.headers))) as stream:
         one, two = json.loads(stream.readline()), json.loads(stream.readline())
         assert two["Timestamp"] > one["Timestamp"] and two["ResourceUsage"]["MemoryStats"]["RSS"] > 0
+        token = new_token(muster, "brief", everything_in("default"))
+        request = urllib.request.Request(url, headers=as_holder(token).headers)
+        with closing(urllib.request.urlopen(request)) as other:
+            muster.api.succeed("DELETE", f"/v1/acl/token/{token['AccessorID']}")
+            other.read()  # It ends with the token.
         muster.stop_job("many")
         stream.read()  # It ends with the allocation.
 
@@ -90,6 +100,7 @@ def test_muster_ui_opens_the_page_of_a_thing_with_a_token_that_works_once(muster
     assert "-show-url" in muster.cli("ui", env={"BROWSER": "no-such-browser"}, check=False).stderr
 
     (secret,) = re.findall(r"\?ott=(\S+)", opened("-authenticate"))
+    ANYONE.succeed("GET", f"/ui/?ott={secret}")
     exchange = ("POST", "/v1/acl/token/onetime/exchange")
     assert ANYONE.request(*exchange, {}).status == 403
     token = ANYONE.succeed(*exchange, {"OneTimeSecretID": secret}).json()["Token"]

@@ -10,7 +10,6 @@ import { timeScale } from "./time_scale.js";
 /** @type {Record<string, string>} */
 const NAMES = {
   "restart-delay": "restart delay",
-
   trimmed: "no longer on record",
 };
 const LETTER_PX = 6.6;

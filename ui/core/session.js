@@ -41,8 +41,8 @@ async function secretInAddress() {
   return answer.Token.SecretID;
 }
 
-export async function startSession() {
-  session.settings = await get("/ui/assets/settings.json");
+/** A token in the address that is refused leaves the kept one in use. */
+async function resume() {
   const given = await secretInAddress().catch((/** @type {ApiError} */ error) => {
     session.refusal = error.message;
     return null;
@@ -54,4 +54,10 @@ export async function startSession() {
     session.refusal = error.message;
     signOut();
   });
+}
+
+export async function startSession() {
+  /** @type {[Api.Settings, void]} */
+  const [settings] = await Promise.all([get("/ui/assets/settings.json"), resume()]);
+  session.settings = { ...settings, HasACLs: settings.HasACLs || session.token !== null };
 }

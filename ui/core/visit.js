@@ -2,6 +2,7 @@
  *
  * An event is only a sign to read again. So there is no second copy of the server's logic here, a lost
  * connection needs no replay, and a page on which nothing happens asks for nothing. */
+import { go } from "./addresses.js";
 import { asApiError, queryText } from "./api.js";
 import { follow, sleep } from "./stream.js";
 
@@ -19,7 +20,8 @@ const STREAM_WAIT_MS = 300;
 
 /** Something that is read from the agent, and read again on request. @template T */
 export class Resource {
-  /** Undefined until it has been read. It outlasts an error that may pass. @type {T | undefined} */
+  /** Undefined until it has been read. It outlasts an error that may pass, and any while it is edited.
+   * @type {T | undefined} */
   value;
   /** @type {ApiError | undefined} */
   error;
@@ -68,8 +70,8 @@ export class Resource {
       return Math.min(Math.max(REST_MIN_MS, REST_FACTOR * (performance.now() - began)), REST_MAX_MS);
     } catch (thrown) {
       this.error = asApiError(thrown);
-      if (!this.error.isPassing) this.value = undefined;
-      else if (!document.hidden) this.#isWanted = true;
+      if (!this.error.isPassing && !this.#visit.hasUnsavedText()) this.value = undefined;
+      if (this.error.isPassing && !document.hidden) this.#isWanted = true;
       return this.error.isPassing ? RETRY_MS : REST_MIN_MS;
     }
   }
@@ -98,12 +100,23 @@ export class Visit {
     this.#ending.abort();
   }
 
+  /** For the end of something slow: whoever has left meanwhile stays where they are. @param {string} address */
+  leadOn(address) {
+    if (!this.signal.aborted) go(address);
+  }
+
   get isLoading() {
     return this.#resources.some((resource) => !resource.isSettled);
   }
 
+  get hasRead() {
+    return this.#live.some((resource) => resource.value !== undefined);
+  }
+
   get isOutOfDate() {
-    return this.stream === "lost" || this.#live.some((each) => each.value !== undefined && each.error);
+    return (
+      this.stream === "lost" || this.#live.some((each) => each.value !== undefined && each.error?.isPassing)
+    );
   }
 
   /** @param {string} name */

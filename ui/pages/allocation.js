@@ -8,7 +8,7 @@ import { actionButton } from "../parts/confirm.js";
 import { instanceList } from "../parts/instances.js";
 import { card, muted, when } from "../parts/layout.js";
 import { whole } from "../parts/states.js";
-import { badge } from "../parts/status.js";
+import { badge, hasEnded } from "../parts/status.js";
 import { table } from "../parts/table.js";
 import { usageCard } from "../parts/usage.js";
 import { eventsCard, readAccount, whyCard } from "../parts/why.js";
@@ -53,7 +53,11 @@ function tasksCard(visit, allocation) {
         "wide",
       ],
       ["Restarts", (task) => stateOf(task)?.Restarts ?? 0, "wide number"],
-      ["Started", (task) => (startOf(task) ? when(startOf(task)) : muted("not yet")), "wide"],
+      [
+        "Started",
+        (task) => (startOf(task) ? when(startOf(task)) : muted(hasEnded(allocation) ? "never" : "not yet")),
+        "wide",
+      ],
       ["", actions, "number"],
     ]),
   );

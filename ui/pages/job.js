@@ -76,7 +76,7 @@ function groupsCard(visit, { job, summary }) {
     table(job.TaskGroups, (group) => group.Name, [
       ["Group", (group) => h("span.name", null, group.Name)],
       ["Count", (group) => (isEverywhere ? "each node" : number(group.Count)), "number"],
-      ["Allocations", (group) => tally(counts(group), "none")],
+      !isParent(job) && ["Allocations", (group) => tally(counts(group), "none")],
       ["Tasks", (group) => commas(group.Tasks.map((task) => [task.Name, " ", muted(task.Driver)])), "wide"],
       ["Services", (group) => serviceLinks(job, group), "wide"],
       ["Each reserves", reservation, "wide"],
@@ -87,16 +87,15 @@ function groupsCard(visit, { job, summary }) {
   );
 }
 
-/** @param {Visit} visit @param {Api.Job} job @param {Api.JobStub[]} launches */
-function launchesCard(visit, job, launches) {
+/** @param {Visit} visit @param {Api.Job} job @param {Api.JobStub[]} jobs */
+function launchList(visit, job, jobs) {
+  const launches = jobs
+    .filter((each) => each.ParentID === job.ID)
+    .sort((a, b) => b.SubmitTime - a.SubmitTime);
   const command = code(`muster job ${job.Periodic ? "periodic force" : "dispatch"} ${job.ID}`);
-  return card(
-    "Launches",
-    {},
-    launches.length
-      ? jobTable(visit, launches)
-      : empty("No launches yet", ["Start one now with ", command, "."]),
-  );
+  return launches.length
+    ? jobTable(visit, launches)
+    : empty("No launches yet", ["Start one now with ", command, "."]);
 }
 
 /** @param {Visit} visit @param {import("../routes.js").Target} target @returns {Page} */
@@ -116,10 +115,11 @@ export function jobPage(visit, target) {
       launches = visit.live(() => get("/v1/jobs", { namespace, prefix: `${id}/` }));
       visit.watch(namespace, ["Job", "Allocation"]);
     }
-    const newestFirst = (launches.value ?? [])
-      .filter((each) => each.ParentID === id)
-      .sort((a, b) => b.SubmitTime - a.SubmitTime);
-    return launchesCard(visit, job, newestFirst);
+    return card(
+      "Launches",
+      {},
+      part(launches, (jobs) => launchList(visit, job, jobs)),
+    );
   }
 
   const none = empty("No allocations", "None has been placed, or those that ended have been collected.");

@@ -1,5 +1,5 @@
 /* Writing a job or editing one. It can be run only after its plan has been shown. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { asApiError } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { planSource, readSource, runProposal } from "../core/job_source.js";
@@ -76,7 +76,7 @@ class Draft {
     return this.#attempt(async () => {
       await runProposal(proposal);
       toast(`Job "${proposal.ID}" is submitted.`);
-      go(to.job(proposal.ID, proposal.Namespace));
+      this.visit.leadOn(to.job(proposal.ID, proposal.Namespace));
     });
   }
 }
@@ -84,8 +84,10 @@ class Draft {
 /** @param {Draft} draft */
 function fileButton(draft) {
   const onchange = async (/** @type {Event} */ event) => {
-    const file = /** @type {HTMLInputElement} */ (event.target).files?.[0];
+    const input = /** @type {HTMLInputElement} */ (event.target);
+    const file = input.files?.[0];
     if (file) draft.edit({ text: await file.text(), isHcl1: false });
+    input.value = ""; // Or choosing the same file again would be no change.
   };
   return h("label.button", null, "Open a file", h("input.unseen", { type: "file", onchange }));
 }

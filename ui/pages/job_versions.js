@@ -1,5 +1,5 @@
 /* A job's versions: what each changed, how its deployment went, and the way back to it. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { actionButton } from "../parts/confirm.js";
@@ -24,7 +24,7 @@ function revertButton(visit, { ID, Namespace, Version }, latest) {
       async perform() {
         const body = { JobID: ID, JobVersion: Version, EnforcePriorVersion: latest.Version };
         await send("POST", path`/v1/job/${ID}/revert`, { query: { namespace: Namespace }, body });
-        go(to.job(ID, Namespace));
+        visit.leadOn(to.job(ID, Namespace));
       },
       done: `Job "${ID}" is reverting to version ${Version}.`,
     },

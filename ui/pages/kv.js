@@ -1,5 +1,5 @@
 /* The built-in catalog's keys and values. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { ApiError, bytesOf, callForText, get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes } from "../core/format.js";
@@ -59,7 +59,7 @@ async function change(method, key, query, body) {
 function newKeyButton(visit, folder) {
   return actionButton(
     visit,
-    "New key",
+    [icon("plus"), "New key"],
     {
       question: "New key",
       consequence: "Every job can read every key. Keep secrets in variables.",
@@ -71,7 +71,7 @@ function newKeyButton(visit, folder) {
       async perform(form) {
         const key = String(form.get("key")).replace(/^\/+/, "");
         await change("PUT", key, { cas: 0 }, String(form.get("value")));
-        go(to.kv(key));
+        visit.leadOn(to.kv(key));
       },
       done: "The key is created.",
     },
@@ -143,6 +143,7 @@ export function kvKeyPage(visit, { id: key }) {
   /** @param {Draft | null} next */
   function setDraft(next) {
     draft = next;
+    if (!next) pair.refreshNow(); // It may be gone.
     visit.redraw();
   }
 
@@ -172,7 +173,9 @@ export function kvKeyPage(visit, { id: key }) {
       verb: "Delete the key",
       isHarmful: true,
       perform: () =>
-        change("DELETE", key, { cas: stored.index }).then(() => go(to.kv(key.replace(/[^/]*$/, "")))),
+        change("DELETE", key, { cas: stored.index }).then(() =>
+          visit.leadOn(to.kv(key.replace(/[^/]*$/, ""))),
+        ),
       done: "The key is deleted.",
     });
     const actions = draft && [button("Discard", () => setDraft(null)), saveButton(draft.text, draft.base)];

@@ -4,29 +4,28 @@ import { h } from "../core/dom.js";
 import { shortId, timeOf } from "../core/format.js";
 import { LogTail } from "../core/log_tail.js";
 import { allocationHead, tasksOf, watchAllocation } from "../parts/allocation_head.js";
-import { code, link, padded } from "../parts/layout.js";
+import { code, link, muted, padded } from "../parts/layout.js";
 import { empty, notice, whole } from "../parts/states.js";
 import { hasEnded } from "../parts/status.js";
 import { choice, listCard } from "../parts/table.js";
 
 /** @import {Page, Visit} from "../core/visit.js" */
 
-/** @param {LogTail} tail @param {string} id @param {string} task @param {string} type */
-function output(tail, id, task, type) {
+/** @param {LogTail} tail @param {Api.Allocation} allocation @param {string} task @param {string} type */
+function output(tail, allocation, task, type) {
   const failure = tail.failure && padded(notice("warn", tail.failure));
   if (tail.blocks.length === 0) {
     const other = type === "stdout" ? "stderr" : "stdout";
     return (
       failure ||
       (tail.isOpen
-        ? empty(
-            `Nothing on ${type} yet`,
-            `Lines appear here as they are written. Many programs log to ${other}.`,
-          )
+        ? empty(`Nothing on ${type}${hasEnded(allocation) ? "" : " yet"}`, `Many programs log to ${other}.`)
         : h("p.loading", null, "Loading…"))
     );
   }
-  const command = code(`muster alloc logs ${type === "stderr" ? "-stderr " : ""}${shortId(id)} ${task}`);
+  const command = code(
+    `muster alloc logs ${type === "stderr" ? "-stderr " : ""}${shortId(allocation.ID)} ${task}`,
+  );
   return [
     failure,
     h(
@@ -51,12 +50,14 @@ export function logsPage(visit, { id, task: named }) {
 
   /** @param {Api.Allocation} value @param {string} task */
   function body(value, task) {
+    if (!tasksOf(value).some((each) => each.Name === task))
+      return empty(`It has no task "${task}"`, "Choose one above.");
     if (!timeOf(value.TaskStates?.[task]?.StartedAt)) {
       const title = hasEnded(value) ? `Task "${task}" never started` : `Task "${task}" has not started yet`;
       return empty(title, ["So it has no logs. ", link(to.allocation(id), "The overview"), " says why."]);
     }
     tail ??= new LogTail({ id, task, type }, visit.signal, visit.redraw);
-    return output(tail, id, task, type);
+    return output(tail, value, task, type);
   }
 
   /** @param {Api.Allocation} value */
@@ -66,6 +67,7 @@ export function logsPage(visit, { id, task: named }) {
     const show = (/** @type {string} */ name, /** @type {string} */ stream) =>
       go(`${to.logs(id, name)}?type=${stream}`);
     const filters = [
+      muted("Task"),
       choice(
         "Task",
         task,

@@ -5,7 +5,7 @@ import { ApiError, get, path } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { dateAndClock, number, plural } from "../core/format.js";
 import { instanceList } from "../parts/instances.js";
-import { card, facts, muted, pageHead } from "../parts/layout.js";
+import { card, commas, facts, link, muted, pageHead } from "../parts/layout.js";
 import { empty, whole } from "../parts/states.js";
 import { badge, healthOf, tally } from "../parts/status.js";
 import { PAGE_SIZE, pageNumber, pager } from "../parts/table.js";
@@ -80,7 +80,11 @@ export function servicePage(visit, { id: name, namespace }) {
         instances.filter((each) => each.Status === status).length,
       ]),
     );
-    const about = facts([["Namespace", namespace]]);
+    const jobs = [...new Set(instances.map((each) => each.JobID))].filter(Boolean);
+    const about = facts([
+      ["Namespace", namespace],
+      jobs.length > 0 && ["Jobs", commas(jobs.map((job) => link(to.job(job, namespace), job)))],
+    ]);
     return [
       pageHead({ trail: [["Services", to.services]], title: name, status: badge(healthOf(counts)), about }),
       account.value && [whyCard(account), writesCard(account.value.Writes ?? [])],

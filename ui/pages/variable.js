@@ -1,10 +1,10 @@
 /* One variable, or a new one. Its values are not in the document until they are asked for. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { ApiError, get, path, send } from "../core/api.js";
 import { h, instead, withValue } from "../core/dom.js";
 import { actionButton, confirmAction } from "../parts/confirm.js";
 import { button, card, facts, field, muted, pageHead, when } from "../parts/layout.js";
-import { whole } from "../parts/states.js";
+import { notice, whole } from "../parts/states.js";
 import { table } from "../parts/table.js";
 
 /** @import {Page, Resource, Visit} from "../core/visit.js" */
@@ -25,15 +25,15 @@ function change(method, { Path, Namespace, ModifyIndex }, body) {
   );
 }
 
-/** @param {Draft} draft */
-async function save(draft) {
+/** @param {Visit} visit @param {Draft} draft */
+async function save(visit, draft) {
   const names = draft.items.map((item) => item.name);
   const twice = names.find((name, at) => names.indexOf(name) !== at);
   if (twice) throw new Error(`Two items are named "${twice}".`);
   await change("PUT", draft, {
     Items: Object.fromEntries(draft.items.map(({ name, value }) => [name, value])),
   });
-  go(to.variable(draft.Path, draft.Namespace));
+  visit.leadOn(to.variable(draft.Path, draft.Namespace));
 }
 
 /** @param {Visit} visit @param {Draft} draft @param {() => void} cancel */
@@ -51,6 +51,7 @@ function form(visit, draft, cancel) {
   });
   const setItems = (/** @type {Item[]} */ items) => {
     draft.items = items;
+    visit.hasUnsavedText = () => true;
     visit.redraw();
   };
   const row = (/** @type {Item} */ item, /** @type {number} */ at) =>
@@ -71,7 +72,7 @@ function form(visit, draft, cancel) {
       question: `Save "${draft.Path}"?`,
       consequence: "Templates that read it are rendered again, which may restart their tasks.",
       verb: "Save",
-      perform: () => save(draft),
+      perform: () => save(visit, draft),
       done: "The variable is saved.",
     });
   return h(
@@ -125,7 +126,7 @@ function deleteButton(visit, variable) {
     consequence: "Its items are gone for good.",
     verb: "Delete the variable",
     isHarmful: true,
-    perform: () => change("DELETE", variable).then(() => go(to.variables)),
+    perform: () => change("DELETE", variable).then(() => visit.leadOn(to.variables)),
     done: "The variable is deleted.",
   });
 }
@@ -145,7 +146,7 @@ export function newVariablePage(visit, { namespace }) {
     title: () => "New variable",
     view: () => [
       pageHead({ trail: TRAIL, title: "New variable" }),
-      form(visit, draft, () => go(to.variables)),
+      form(visit, draft, () => visit.leadOn(to.variables)),
     ],
   };
 }
@@ -169,9 +170,13 @@ export function variablePage(visit, { id, namespace }) {
       ["Namespace", namespace],
       ["Changed", when(stored.ModifyTime)],
     ]);
+    const isStale = draft && draft.ModifyIndex !== stored.ModifyIndex;
     return [
       pageHead({ trail: TRAIL, title: id, about, actions: !draft && [edit, deleteButton(visit, stored)] }),
-      draft ? form(visit, draft, () => go(to.variable(id, namespace))) : itemsCard(visit, stored, revealed),
+      isStale && notice("warn", "Someone else has changed this variable. Cancel your edit to see theirs."),
+      draft
+        ? form(visit, draft, () => visit.leadOn(to.variable(id, namespace)))
+        : itemsCard(visit, stored, revealed),
     ];
   }
 

@@ -62,7 +62,7 @@ export function allocationHead(visit, allocation, tab) {
       title: allocation.Name,
       status: allocationBadges(allocation),
       actions: isLive && [
-        actionButton(visit, "Restart", restartAction(allocation)),
+        allocation.ClientStatus === "running" && actionButton(visit, "Restart", restartAction(allocation)),
         actionButton(visit, "Stop", stopAction(allocation)),
       ],
       about: facts([

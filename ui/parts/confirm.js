@@ -20,10 +20,10 @@ import { notice } from "./states.js";
 
 const TOAST_MS = 5000;
 
-/** @param {string} text */
-export function toast(text) {
+/** @param {string} text @param {"good" | "bad"} [tone] */
+export function toast(text, tone = "good") {
   const element = document.createElement("p");
-  draw(element, icon("good"), text);
+  draw(element, icon(tone), text);
   document.getElementById("toasts")?.replaceChildren(element);
   setTimeout(() => element.remove(), TOAST_MS);
 }
@@ -53,7 +53,8 @@ export function confirmAction(visit, action) {
     } catch (error) {
       failure = asApiError(error).message;
       isWorking = false;
-      show();
+      if (dialog.open) show();
+      else toast(failure, "bad");
     }
   }
 
@@ -71,7 +72,8 @@ export function confirmAction(visit, action) {
         h(
           "div.actions",
           null,
-          button("Cancel", () => dialog.close()),
+          // What has been sent cannot be called back.
+          button(isWorking ? "Close" : "Cancel", () => dialog.close(), { key: "cancel" }),
           h("button", { type: "submit", class: kind, "aria-disabled": isWorking }, action.verb),
         ),
       ),
@@ -86,7 +88,7 @@ export function confirmAction(visit, action) {
   dialog.showModal();
 }
 
-/** A button that asks first. @param {Visit} visit @param {string} label @param {Action} action @param {import("../core/dom.js").Props} [props] */
+/** A button that asks first. @param {Visit} visit @param {Content} label @param {Action} action @param {import("../core/dom.js").Props} [props] */
 export function actionButton(visit, label, action, props) {
   return button(label, () => confirmAction(visit, action), {
     class: action.isHarmful && "wary",

@@ -23,7 +23,7 @@ function liveness(visit) {
   if (visit.isOutOfDate) return h("span.liveness.warn", null, "Out of date");
   if (visit.stream === "live") return h("span.liveness.good", { title: "It updates by itself." }, "Live");
   const title = "The agent refused to send events. Load the page again to see changes.";
-  return visit.stream === "refused" && h("span.liveness.idle", { title }, "Not live");
+  return visit.stream === "refused" && visit.hasRead && h("span.liveness.idle", { title }, "Not live");
 }
 
 function clusterLabel() {
@@ -68,7 +68,12 @@ export function frame(visit, content) {
       h(
         "div.top-row",
         null,
-        h("a.brand", { href: to.jobs }, h("img", { src: "/ui/assets/icon.svg", alt: "" }), "muster"),
+        h(
+          "a.brand",
+          { href: to.jobs },
+          h("img", { src: import.meta.resolve("../icon.svg"), alt: "" }),
+          "muster",
+        ),
         clusterLabel(),
         h(
           "nav.sections",

@@ -42,7 +42,7 @@ export function instanceList(instances, namespace) {
           !namespace && place(instance),
           tags(instance.Tags),
         ),
-        instance.Trouble && h("p.field-error", null, instance.Trouble),
+        instance.Trouble && h("p.field-error", null, muted("Reason: "), instance.Trouble),
         Boolean(instance.Checks?.length) &&
           h("ul.checks", { "aria-label": "Checks" }, instance.Checks?.map(checkRow)),
       ),

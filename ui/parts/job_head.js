@@ -1,9 +1,9 @@
 /* What every page of one job starts with. */
-import { go, to } from "../core/addresses.js";
+import { to } from "../core/addresses.js";
 import { callForText, get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { actionButton, checkbox } from "./confirm.js";
-import { facts, link, pageHead, tabs, when } from "./layout.js";
+import { code, facts, link, pageHead, tabs, when } from "./layout.js";
 import { badge, jobState } from "./status.js";
 
 /** @import {Visit} from "../core/visit.js" */
@@ -24,10 +24,10 @@ export function watchJob(visit, { id, namespace }) {
 /** @param {Api.Job} job */
 export const isParent = (job) => Boolean(job.Periodic ?? job.ParameterizedJob) && !job.Dispatched;
 
-/** @param {Api.Job} job @param {boolean} purge */
-async function stop(job, purge) {
+/** @param {Visit} visit @param {Api.Job} job @param {boolean} purge */
+async function stop(visit, job, purge) {
   await send("DELETE", path`/v1/job/${job.ID}`, { query: { namespace: job.Namespace, purge } });
-  if (purge) go(to.jobs);
+  if (purge) visit.leadOn(to.jobs);
 }
 
 /** Sends the job back as text, since JavaScript would round its largest numbers. @param {Api.Job} job */
@@ -47,7 +47,7 @@ function stopOrStart(visit, job) {
       fields: checkbox("purge", "Also purge it, with its versions. That cannot be undone."),
       verb: "Stop the job",
       isHarmful: true,
-      perform: (form) => stop(job, form.has("purge")),
+      perform: (form) => stop(visit, job, form.has("purge")),
       done: `Job "${job.ID}" is stopping.`,
     });
   return [
@@ -63,7 +63,7 @@ function stopOrStart(visit, job) {
       consequence: "It is removed with all its versions. That cannot be undone.",
       verb: "Purge the job",
       isHarmful: true,
-      perform: () => stop(job, true),
+      perform: () => stop(visit, job, true),
       done: `Job "${job.ID}" is purged.`,
     }),
   ];
@@ -85,6 +85,10 @@ export function jobHead(visit, { job, summary }, tab) {
       about: facts([
         job.Name !== job.ID && ["Name", job.Name],
         ["Type", kind + job.Type],
+        job.Periodic && [
+          "Schedule",
+          [code(job.Periodic.Spec || job.Periodic.Specs?.join("; ")), " ", job.Periodic.TimeZone],
+        ],
         ["Version", String(job.Version)],
         ["Namespace", job.Namespace],
         ["Datacenters", job.Datacenters?.map((name) => (name === "*" ? "all" : name)).join(", ")],

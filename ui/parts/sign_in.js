@@ -21,7 +21,10 @@ export function signInForm() {
     "form.stack",
     { onsubmit: instead(submit) },
     h("p", null, "This cluster has ACLs. The token stays in this browser until you sign out."),
-    field("Secret ID", h("input", { id: "secret", type: "password", required: true, autocomplete: "off" })),
+    field(
+      "Secret ID",
+      h("input", { id: "secret", autofocus: true, type: "password", required: true, autocomplete: "off" }),
+    ),
     session.refusal && h("p.field-error", { role: "alert" }, session.refusal),
     h("button.primary", { type: "submit" }, "Sign in"),
     h("p.hint", null, "Or, where your shell has a token, run ", code("muster ui -authenticate"), "."),

@@ -36,21 +36,30 @@ export function lonePanel(title, ...content) {
   return h("section.card.lone", null, h("h1", null, title), ...content);
 }
 
+/** @param {string} what */
+export function notFound(what) {
+  const section = location.pathname.split("/").slice(0, 3).join("/");
+  return lonePanel(
+    `Cannot find ${what}`,
+    h("p", null, "It may have been deleted or collected as garbage, or be in another namespace."),
+    h("p", null, link(section, "Go to the list")),
+  );
+}
+
 /** @param {ApiError} error @param {string} what */
 function failedPage(error, what) {
   if (error.status === 403 && !session.token) return lonePanel("Sign in", signInForm());
+  if (error.status === 403 && /ACL token (not found|expired)/.test(error.message))
+    return lonePanel(
+      "Sign in again",
+      notice("warn", "Your token has expired or been deleted."),
+      signInForm(),
+    );
   if (error.status === 403) {
     const hint = ["Ask for a policy that allows it, or ", link(to.token, "use another token"), "."];
     return lonePanel(`This token may not see ${what}`, notice("bad", error.message), h("p", null, hint));
   }
-  if (error.status === 404) {
-    const hint = "It may have been deleted or collected as garbage, or be in another namespace.";
-    return lonePanel(
-      `Cannot find ${what}`,
-      h("p", null, hint),
-      h("p", null, link(to.jobs, "Go to the jobs")),
-    );
-  }
+  if (error.status === 404) return notFound(what);
   return lonePanel(
     `Cannot load ${what}`,
     notice("bad", error.message),
@@ -60,9 +69,11 @@ function failedPage(error, what) {
 
 /** A page that is nothing without this resource.
  * @template T @param {Resource<T>} resource @param {string} what @param {(value: T) => Content} view */
-export function whole(resource, what, view) {
-  if (resource.value !== undefined) return view(resource.value);
-  return resource.error ? failedPage(resource.error, what) : h("p.loading", null, "Loading…");
+export function whole({ value, error }, what, view) {
+  if (value === undefined) return error ? failedPage(error, what) : h("p.loading", null, "Loading…");
+  const loss =
+    error?.status === 404 ? `Someone has deleted ${what}.` : `Cannot read ${what}: ${error?.message}.`;
+  return [error && !error.isPassing && notice("warn", loss, " What you typed is still here."), view(value)];
 }
 
 /** A part that may fail alone. @template T @param {Resource<T>} resource @param {(value: T) => Content} view */

@@ -1,4 +1,5 @@
 /* What the machine and its allocations use. Nothing is measured until somebody asks. */
+#include "api/guard.h"
 #include "api/nomad/client_request.h"
 #include "model/node.h"
 #include "node/host_usage.h"
@@ -174,7 +175,8 @@ static void take_again(struct timer *timer)
     struct survey *survey = CONTAINER_OF(timer, struct survey, again);
     const struct allocation_runner *runner =
         node_runtime_find(survey->followed, http_param(survey->request, "id"), NULL);
-    if (runner && !allocation_runner_has_ended(runner)) {
+    struct error refusal;
+    if (runner && !allocation_runner_has_ended(runner) && guard_reconsider(survey->request, &refusal) == 0) {
         take_survey(survey, runner);
         return;
     }

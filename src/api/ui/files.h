@@ -13,3 +13,8 @@ struct ui_file {
 };
 
 extern const struct ui_file ui_files[];
+/* The data of them all, end to end. */
+extern const unsigned char ui_bytes[];
+extern const size_t ui_bytes_len;
+/* A digest of them all. index.html asks for the others below /ui/assets/@EDITION/. */
+extern const char ui_edition[];

@@ -4,6 +4,8 @@
 #include "catalog/catalog.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Only the page's own files run or style it, it talks only to its agent, and no text can become markup. */
 #define CONTENT_SECURITY_POLICY                                                                     \
@@ -59,9 +61,22 @@ static void send_file(struct http_request *request, const char *path)
         http_reply(request, 200, file->content_type, file->data, file->len);
 }
 
+/* A browser may keep these for ever, since another edition has other addresses. But during an upgrade it may
+ * have the address from another agent behind the same proxy. */
+static void serve_asset_of_edition(struct http_request *request, const char *edition, const char *path)
+{
+    if (text_starts_with(edition, ui_edition) && find_file(path))
+        http_set_header(request, "Cache-Control", "max-age=31536000, immutable");
+    send_file(request, path);
+}
+
 static void serve_asset(struct http_request *request, UNUSED void *api)
 {
-    send_file(request, http_param(request, "path"));
+    const char *path = http_param(request, "path"), *slash = strchr(path, '/');
+    if (*path == '@' && slash)
+        serve_asset_of_edition(request, path + 1, slash + 1);
+    else
+        send_file(request, path);
 }
 
 /* Every address of the page is the same document, which reads the address itself. */
@@ -109,12 +124,24 @@ static bool admit(struct http_request *request, void *context)
     }
     http_set_header(request, "Content-Security-Policy", CONTENT_SECURITY_POLICY);
     http_set_header(request, "X-Content-Type-Options", "nosniff");
-    http_set_header(request, "Referrer-Policy", "same-origin");
+    http_set_header(request, "Referrer-Policy", "strict-origin"); /* An address may hold a token. */
     http_set_header(request, "Cache-Control", "no-cache"); /* So that an upgrade shows at the next load. */
     return true;
 }
 
+/* The kernel maps 64 KiB around each page that is read, but not beyond that page's mapping. Advice that their
+ * neighbours lack gives the files a mapping of their own. */
+static void keep_files_out_of_memory(void)
+{
+    size_t page = (size_t)getpagesize(), before = -(uintptr_t)ui_bytes % page;
+    void *start = (void *)(ui_bytes + before);
+    size_t len = (ui_bytes_len - before) / page * page;
+    if (madvise(start, len, MADV_DONTDUMP) == 0)
+        madvise(start, len, MADV_DONTNEED);
+}
+
 void ui_mount(struct http_server *http, struct nomad_api *api)
 {
+    keep_files_out_of_memory();
     http_server_mount(http, &(struct mount){routes, api, admit, api});
 }
