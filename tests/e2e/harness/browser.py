@@ -16,9 +16,22 @@ try:
 except ImportError:
     raise Unavailable("python3-selenium is not installed: see `make deps`") from None
 
+# Chromium draws parts of its own window as web pages, even headless, which doubles the cost of starting it.
+UNUSED_FEATURES = [
+    *(
+        "WebUIOmniboxPopup",
+        "WebUIOmniboxAimPopup",
+        "InitialWebUI",
+        "WebUIReloadButton",
+        "PreloadTopChromeWebUI",
+    ),
+    *("SpareRendererForSitePerProcess", "OptimizationHints", "MediaRouter", "Translate"),
+]
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
+    *("--disable-component-update", "--disable-sync", "--disable-extensions"),
+    "--disable-component-extensions-with-background-pages",
+    f"--disable-features={','.join(UNUSED_FEATURES)}",
 ]
 DESKTOP, PHONE = (1280, 900), (360, 740)
 
@@ -65,7 +78,7 @@ class Browser:
         """To another page as a link would, which is much cheaper than `open`. Waits until it has loaded."""
         wait_for(lambda: self.text("main"))
         old = self.evaluate("document.querySelector('main')")
-        self.evaluate("import('/ui/assets/core/addresses.js').then(({go}) => go(arguments[0]))", path)
+        self.evaluate("history.pushState(null, '', arguments[0]), dispatchEvent(new Event('popstate'))", path)
         loaded = "document.querySelector('main[aria-busy=false]')"
         wait_for(lambda: self.evaluate(loaded) not in (None, old), f"{path} to load")
 
