@@ -84,6 +84,7 @@ struct telemetry_part {
     struct telemetry *telemetry;
     VEC(struct sink) sinks;
     nanos interval, round_began;
+    bool has_begun;
     struct timer timer;
     struct telemetry_reader reader;
 };
@@ -121,8 +122,12 @@ static void send_pieces(struct timer *timer)
 static void on_sheet(struct telemetry_reader *reader)
 {
     struct telemetry_part *part = CONTAINER_OF(reader, struct telemetry_part, reader);
-    vec_each (sink, &part->sinks)
+    vec_each (sink, &part->sinks) {
+        if (!part->has_begun)
+            statsd_encoder_begin(&sink->encoder, reader->sheet);
         sink->text = (struct sheet_reader){line_sink_is_ready(sink->line_sink) ? reader->sheet : NULL};
+    }
+    part->has_begun = true;
     send_pieces(&part->timer);
 }
 
@@ -149,8 +154,9 @@ static void open_sinks(struct telemetry_part *part, const struct telemetry_confi
     }
     part->interval = config->collection_interval;
     part->reader.ready = on_sheet;
+    /* At once, or what happens in the first interval would pass for the last agent's. */
     if (part->sinks.len > 0)
-        timer_set_after(&part->timer, part->interval, begin_round);
+        timer_set_after(&part->timer, 0, begin_round);
 }
 
 /* ---- The whole ---- */

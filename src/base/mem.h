@@ -12,8 +12,16 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define UNUSED __attribute__((unused))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Each argument is evaluated once. The names are numbered so that nested uses do not shadow each other. */
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+#define PICK(a, beats, b, number) PICK_NUMBERED(a, beats, b, number)
+#define PICK_NUMBERED(a, beats, b, number)                                 \
+    ({                                                                     \
+        __typeof__(1 ? (a) : (b)) left##number = (a), right##number = (b); \
+        left##number beats right##number ? left##number : right##number;   \
+    })
 /* -1, 0 or 1, for sorting numbers. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

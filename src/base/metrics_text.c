@@ -241,8 +241,10 @@ static void add_statsd_labels(struct buf *out, const struct statsd_encoder *enco
 }
 
 /* What has been added since the last sheet. A total that fell has started again from 0. */
-static struct last_sent take_gain(struct statsd_encoder *encoder, const char *key, struct last_sent now)
+static struct last_sent take_gain(struct statsd_encoder *encoder, const struct metric *metric,
+                                  const char *labels, struct last_sent now)
 {
+    AUTO(free_text) char *key = text_format("%s%s", metric->name, labels);
     struct last_sent *before = dict_get(&encoder->sent, key);
     if (!before)
         dict_put(&encoder->sent, key, before = NEW(struct last_sent));
@@ -261,15 +263,14 @@ static bool add_statsd_value(struct buf *out, struct statsd_encoder *encoder, co
         buf_add_text(out, "|g");
         return true;
     }
-    AUTO(free_text) char *key = text_format("%s%s", metric->name, labels);
     if (metric->kind == METRIC_COUNTER) {
-        double gain = take_gain(encoder, key, (struct last_sent){series->value}).count;
+        double gain = take_gain(encoder, metric, labels, (struct last_sent){series->value}).count;
         add_number(out, gain);
         buf_add_text(out, "|c");
-        return gain > 0 && (encoder->sheets > 0 || !metric->predates_agent);
+        return gain > 0;
     }
-    struct last_sent gain =
-        take_gain(encoder, key, (struct last_sent){(double)series->timing->count, series->timing->sum});
+    struct last_sent gain = take_gain(encoder, metric, labels,
+                                      (struct last_sent){(double)series->timing->count, series->timing->sum});
     if (gain.count == 0)
         return false;
     /* One sample, of the mean, stands for them all. */
@@ -287,6 +288,19 @@ static void forget_gone_series(struct statsd_encoder *encoder)
         if (sent->sheet != encoder->sheets)
             free(dict_remove(&encoder->sent, key));
     encoder->sheets++;
+}
+
+void statsd_encoder_begin(struct statsd_encoder *encoder, const struct metric_sheet *sheet)
+{
+    struct sheet_reader reader = {sheet};
+    const struct metric *metric;
+    for (const struct metric_series *series; (series = sheet_next(sheet, &reader.place, &metric));) {
+        if (!metric->predates_agent)
+            continue;
+        AUTO(buf_clear) struct buf labels = {0};
+        add_statsd_labels(&labels, encoder, series->labels, sheet->host);
+        take_gain(encoder, metric, buf_text(&labels), (struct last_sent){series->value});
+    }
 }
 
 bool sheet_read_statsd(struct sheet_reader *reader, struct statsd_encoder *encoder, struct buf *out)

@@ -27,6 +27,8 @@ struct statsd_encoder {
     uint64_t sheets;
 };
 
+/* Given the agent's first sheet, takes what was counted before the agent started as sent. */
+void statsd_encoder_begin(struct statsd_encoder *encoder, const struct metric_sheet *sheet);
 /* Adds a line, or nothing for a series that has no news. False at the end, where it forgets the series that
  * the sheet did not have. */
 bool sheet_read_statsd(struct sheet_reader *reader, struct statsd_encoder *encoder, struct buf *out);

@@ -89,3 +89,22 @@ TEST(statsd_is_sent_gains_and_forgets_what_has_gone)
     assert_sends(&encoder, 1, NULL, "muster.things:1|c\n");
     assert_int_equal(encoder.sent.len, 1);
 }
+
+TEST(statsd_is_not_sent_what_an_earlier_agent_counted)
+{
+    const struct metric lasting = {"muster.runs", METRIC_COUNTER, "Runs.", .predates_agent = true};
+    AUTO(sheet_clear) struct metric_sheet first = {0};
+    sheet_add(&first, &lasting, NULL, 4);
+    sheet_add(&first, &counter, NULL, 1);
+    AUTO(statsd_encoder_clear) struct statsd_encoder encoder = {0};
+    statsd_encoder_begin(&encoder, &first);
+
+    /* The sink was away for the first sheet. */
+    AUTO(sheet_clear) struct metric_sheet second = {0};
+    sheet_add(&second, &lasting, NULL, 6);
+    sheet_add(&second, &counter, NULL, 1);
+    AUTO(buf_clear) struct buf out = {0};
+    for (struct sheet_reader reader = {&second}; sheet_read_statsd(&reader, &encoder, &out);)
+        continue;
+    assert_string_equal(buf_text(&out), "muster.runs:2|c\nmuster.things:1|c\n");
+}
