@@ -153,6 +153,6 @@ char *buf_take(struct buf *buf)
 
 void buf_clear(struct buf *buf)
 {
-    free(buf->data);
+    mem_free(buf->data);
     *buf = (struct buf){0};
 }

@@ -22,7 +22,7 @@ __attribute__((constructor)) static void seed_hash(void)
 
 static uint64_t hash_of(const char *key)
 {
-    return hash_keyed(hash_key, key, key ? strlen(key) : 0) | UINT64_C(1) << 63;
+    return hash_for_table(hash_key, key, key ? strlen(key) : 0) | UINT64_C(1) << 63;
 }
 
 /* The key's slot, or the unused one where the search for it ends. */
@@ -46,7 +46,7 @@ static void rebuild(struct dict *dict)
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].key)
             *probe(dict, old.slots[i].hash, old.slots[i].key) = old.slots[i];
-    free(old.slots);
+    mem_free(old.slots);
 }
 
 void *dict_get(const struct dict *dict, const char *key)
@@ -83,8 +83,8 @@ void *dict_remove(struct dict *dict, const char *key)
 void dict_clear(struct dict *dict)
 {
     for (size_t i = 0; i < dict->capacity; i++)
-        free(dict->slots[i].key);
-    free(dict->slots);
+        mem_free(dict->slots[i].key);
+    mem_free(dict->slots);
     *dict = (struct dict){0};
 }
 

@@ -70,7 +70,7 @@ static void clear_collection(const struct type *type, struct any_vec *vec)
         type_clear(type->element, collection_item(type, vec, i));
     if (type->kind == TYPE_MAP)
         map_free_keys(vec->items, vec->len, item_size(type));
-    free(vec->items);
+    mem_free(vec->items);
 }
 
 void type_clear(const struct type *type, void *value)
@@ -83,7 +83,7 @@ void type_clear(const struct type *type, void *value)
             memset((char *)value + type->unset_offset, 0, sizeof(uint64_t));
         return;
     case TYPE_STRING:
-        free(*(char **)value);
+        mem_free(*(char **)value);
         break;
     case TYPE_BYTES:
         buf_clear(value);
@@ -111,7 +111,7 @@ void type_free(const struct type *type, void *value)
 {
     if (value)
         type_clear(type, value);
-    free(value);
+    mem_free(value);
 }
 
 static void copy_into_empty(const struct type *type, void *to, const void *from)

@@ -25,14 +25,15 @@ __attribute__((always_inline)) static inline void mix(uint64_t v[4], int rounds)
     }
 }
 
-__attribute__((always_inline)) static inline void absorb(uint64_t v[4], uint64_t word)
+__attribute__((always_inline)) static inline void absorb(uint64_t v[4], uint64_t word, int rounds)
 {
     v[3] ^= word;
-    mix(v, 2);
+    mix(v, rounds);
     v[0] ^= word;
 }
 
-uint64_t hash_keyed(const uint64_t key[2], const void *data, size_t len)
+__attribute__((always_inline)) static inline uint64_t sip_hash(const uint64_t key[2], const void *data,
+                                                               size_t len, int rounds, int last_rounds)
 {
     uint64_t v[4] = {key[0] ^ 0x736f6d6570736575, key[1] ^ 0x646f72616e646f6d, key[0] ^ 0x6c7967656e657261,
                      key[1] ^ 0x7465646279746573};
@@ -41,15 +42,25 @@ uint64_t hash_keyed(const uint64_t key[2], const void *data, size_t len)
     uint64_t word;
     for (; len - at >= sizeof word; at += sizeof word) {
         memcpy(&word, bytes + at, sizeof word);
-        absorb(v, le64toh(word));
+        absorb(v, le64toh(word), rounds);
     }
     word = 0;
     if (at < len)
         memcpy(&word, bytes + at, len - at);
-    absorb(v, le64toh(word) | (uint64_t)(len & 0xff) << 56);
+    absorb(v, le64toh(word) | (uint64_t)(len & 0xff) << 56, rounds);
     v[2] ^= 0xff;
-    mix(v, 4);
+    mix(v, last_rounds);
     return v[0] ^ v[1] ^ v[2] ^ v[3];
+}
+
+uint64_t hash_keyed(const uint64_t key[2], const void *data, size_t len)
+{
+    return sip_hash(key, data, len, 2, 4);
+}
+
+uint64_t hash_for_table(const uint64_t key[2], const void *data, size_t len)
+{
+    return sip_hash(key, data, len, 1, 3);
 }
 
 uint64_t hash_stable(const void *data, size_t len)

@@ -4,6 +4,8 @@
 #include "base/mem.h"
 
 uint64_t hash_keyed(const uint64_t key[2], const void *data, size_t len);
+/* SipHash-1-3: quicker, and enough where the key is secret and no hash is shown. */
+uint64_t hash_for_table(const uint64_t key[2], const void *data, size_t len);
 
 /* The same on every machine and in every release: for IDs, fingerprints and checksums. */
 uint64_t hash_stable(const void *data, size_t len);

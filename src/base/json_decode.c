@@ -93,7 +93,7 @@ static void decode_map(struct decoder *decoder, const struct type *type, void *m
         type_clear(type->element, member);
         memcpy(member, collection_item(list_type, &values, arrival->position), type->element->size);
     }
-    free(values.items);
+    mem_free(values.items);
 }
 
 static void decode_list(struct decoder *decoder, const struct type *type, void *list, const struct path *path)

@@ -53,6 +53,9 @@ __attribute__((returns_nonnull)) void *mem_resize(void *memory, size_t count, si
 /* The copy is followed by a NUL. */
 __attribute__((returns_nonnull, malloc)) void *mem_dup(const void *memory, size_t size);
 
+/* The same as free(), and quicker where many small blocks come and go. Either takes the other's blocks. */
+void mem_free(void *memory);
+
 /* For AUTO on any pointer that free() releases. */
 void free_memory(void *holder);
-DEFINE_CLEANUP(free_text, char, free)
+DEFINE_CLEANUP(free_text, char, mem_free)

@@ -34,7 +34,7 @@ void record_unref(const void *record)
     fields_each (field, counted->type)
         if (!counted->is_packed || field->type->kind == TYPE_SHARED)
             type_clear(field->type, field_in(counted, field));
-    (counted->is_packed ? slab_free : free)(counted);
+    (counted->is_packed ? slab_free : mem_free)(counted);
 }
 
 void record_assign(void *holder, const void *record)

@@ -31,7 +31,7 @@ char *text_format(const char *format, ...)
 
 void text_replace(char **holder, char *text)
 {
-    free(*holder);
+    mem_free(*holder);
     *holder = text;
 }
 
@@ -244,7 +244,7 @@ void strlist_sort_unique(struct strlist *list)
     size_t kept = 0;
     for (size_t i = 0; i < list->len; i++) {
         if (kept > 0 && text_equal(list->items[kept - 1], list->items[i]))
-            free(list->items[i]);
+            mem_free(list->items[i]);
         else
             list->items[kept++] = list->items[i];
     }
@@ -278,7 +278,7 @@ char *strlist_join(const struct strlist *list, const char *separator)
 void strlist_clear(struct strlist *list)
 {
     vec_each (item, list)
-        free(*item);
+        mem_free(*item);
     vec_clear(list);
 }
 
@@ -312,14 +312,14 @@ void strmap_remove(struct strmap *map, const char *key)
 {
     char **value = map_find(map, key);
     if (value)
-        free(*value);
+        mem_free(*value);
     map_remove(map, key);
 }
 
 void strmap_clear(struct strmap *map)
 {
     vec_each (entry, map)
-        free(entry->value);
+        mem_free(entry->value);
     map_clear(map);
 }
 

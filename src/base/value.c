@@ -106,7 +106,7 @@ bool value_equal(const struct value *a, const struct value *b)
 void value_clear(struct value *value)
 {
     if (value->kind == VALUE_STRING) {
-        free(value->string);
+        mem_free(value->string);
     } else if (value->kind == VALUE_LIST) {
         vec_each (item, &value->list)
             value_clear(item);

@@ -6,7 +6,7 @@
 void free_vec(void *vec)
 {
     struct any_vec *any = vec;
-    free(any->items);
+    mem_free(any->items);
     *any = (struct any_vec){0};
 }
 
@@ -83,12 +83,12 @@ void map_remove_key(void *items, size_t *len, size_t item_size, const char *key)
     size_t at;
     if (!map_search(items, *len, item_size, key, &at))
         return;
-    free(*key_at(items, item_size, at));
+    mem_free(*key_at(items, item_size, at));
     vec_close_slot(items, len, item_size, at);
 }
 
 void map_free_keys(void *items, size_t len, size_t item_size)
 {
     for (size_t i = 0; i < len; i++)
-        free(*key_at(items, item_size, i));
+        mem_free(*key_at(items, item_size, i));
 }

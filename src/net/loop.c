@@ -1,6 +1,7 @@
 #include "net/loop_internal.h"
 
 #include "base/log.h"
+#include "base/spare_blocks.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -85,6 +86,7 @@ void loop_turn(void)
 
 static void trim(UNUSED struct timer *timer)
 {
+    spare_blocks_flush();
     malloc_trim(0);
     loop.heap_end = sbrk(0);
 }
@@ -102,10 +104,14 @@ static void plan_trim(void)
 
 void loop_run(void)
 {
+#ifndef __SANITIZE_ADDRESS__ /* It would not see the use of a block that is kept. */
+    spare_blocks_start();
+#endif
     while (!loop.stopping) {
         loop_turn();
         plan_trim();
     }
+    spare_blocks_stop();
     timer_stop(&loop.trim);
     loop.stopping = false;
 }

@@ -325,6 +325,21 @@ static bool consider(struct placer *placer, const struct placement_request *requ
     return true;
 }
 
+static const struct node *node_ahead(const struct placer *placer, size_t steps)
+{
+    return placer->candidates.items[(placer->next + steps) % placer->candidates.len].node;
+}
+
+/* The nodes of a large cluster do not fit in the cache. */
+static void read_ahead(const struct placer *placer)
+{
+    const struct node *far = node_ahead(placer, READ_AHEAD);
+    __builtin_prefetch(&far->id);
+    __builtin_prefetch(&far->resources);
+    __builtin_prefetch(&far->reserved);
+    __builtin_prefetch(node_ahead(placer, READ_AHEAD / 2)->id);
+}
+
 static struct choice choose(struct placer *placer, const struct placement_request *request)
 {
     struct choice choice = {0};
@@ -343,10 +358,7 @@ static struct choice choose(struct placer *placer, const struct placement_reques
             ? CHOICES
             : MAX(PREFERRED_CHOICES_MIN, PREFERRED_CHOICES_BUDGET / MAX(placer->group->count, 1));
     for (size_t left = placer->candidates.len; left > 0 && wanted > 0; left--) {
-        const struct node *ahead =
-            placer->candidates.items[(placer->next + READ_AHEAD) % placer->candidates.len].node;
-        __builtin_prefetch(&ahead->resources);
-        __builtin_prefetch(&ahead->reserved);
+        read_ahead(placer);
         wanted -= consider(placer, request, &placer->candidates.items[placer->next], &choice);
         placer->next = (placer->next + 1) % placer->candidates.len;
     }

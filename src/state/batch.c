@@ -31,7 +31,7 @@ void batch_clear(struct batch *batch)
     vec_each (change, &batch->changes) {
         record_unref(change->before);
         record_unref(change->after);
-        free(change->key);
+        mem_free(change->key);
     }
     vec_clear(&batch->changes);
     dict_clear(&batch->positions);
