@@ -95,7 +95,7 @@ soak-sanitizers:
 	@$(MAKE) --no-print-directory e2e MUSTER_BUILD=dev T=
 
 # Only muster itself has threads. These tests reach all that it does on them.
-threaded = agent_restarts allocation_access artifacts cluster_store connect docker identity metrics networks nodes storage tasks templates
+threaded = agent_restarts allocation_access artifacts cluster_store connect docker identity many_probes metrics networks nodes storage tasks templates
 soak-threads:
 	@scripts/build release all test-app
 	@scripts/build threads muster

@@ -1,6 +1,7 @@
 #include "net/dial.h"
 
 #include "base/file.h"
+#include "net/errands.h"
 #include "net/lookup.h"
 #include "net/loop.h"
 #include "net/shortage.h"
@@ -15,7 +16,8 @@
 struct dial {
     char *host; /* Or the path of a unix socket. */
     uint16_t port;
-    bool is_unix, speaks_first;
+    bool is_unix, speaks_first, uses_errands;
+    struct buf *greeting;
     nanos deadline;
 
     struct lookup lookup;
@@ -23,6 +25,7 @@ struct dial {
     size_t tried;
     int fd;
     int code; /* Why the last attempt failed. */
+    struct errand *errand;
     struct fd_watch watch;
     struct timer timer;
     struct deferred success;
@@ -36,11 +39,17 @@ enum net_layer dial_layer(const struct dial *dial)
     return dial->is_unix || dial->addresses.len ? NET_CONNECT : NET_LOOKUP;
 }
 
+bool dial_waits_its_turn(const struct dial *dial)
+{
+    return dial->errand != NULL;
+}
+
 void dial_cancel(struct dial *dial)
 {
     if (!dial)
         return;
     lookup_cancel(&dial->lookup);
+    errand_cancel(dial->errand);
     fd_watch_stop(&dial->watch);
     timer_stop(&dial->timer);
     defer_cancel(&dial->success);
@@ -109,29 +118,38 @@ static nanos attempt_deadline(const struct dial *dial)
     return MIN(dial->deadline, nanos_add(now, MAX(share, MIN_ATTEMPT_TIME)));
 }
 
+static void attempt_began(const struct connect_attempt *attempt, void *context)
+{
+    struct dial *dial = context;
+    dial->errand = NULL;
+    dial->fd = attempt->fd;
+    dial->code = attempt->fd < 0 ? attempt->code : ETIMEDOUT;
+    if (attempt->is_connected) {
+        defer(&dial->success, attempt_succeeded);
+    } else if (attempt->fd < 0) {
+        timer_set(&dial->timer, 0, attempt_failed);
+    } else {
+        timer_set(&dial->timer, attempt_deadline(dial), attempt_failed);
+        fd_watch_start(&dial->watch, dial->fd, FD_WRITABLE, attempt_ended);
+    }
+}
+
 static void try_next(struct dial *dial)
 {
-    struct sockaddr_storage address;
-    socklen_t len = dial->is_unix
-                        ? unix_to_sockaddr(dial->host, &address)
-                        : ip_to_sockaddr(&dial->addresses.items[dial->tried++], dial->port, &address);
-    dial->fd = len ? socket_open(address.ss_family) : -1;
-    if (dial->fd >= 0 && dial->speaks_first)
-        socket_delay_ack(dial->fd);
-    if (dial->fd < 0 || (connect(dial->fd, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS)) {
-        dial->code = errno;
-        timer_set(&dial->timer, 0, attempt_failed);
+    struct connect_attempt attempt = {.speaks_first = dial->speaks_first, .fd = -1};
+    attempt.len = dial->is_unix
+                      ? unix_to_sockaddr(dial->host, &attempt.address)
+                      : ip_to_sockaddr(&dial->addresses.items[dial->tried++], dial->port, &attempt.address);
+    timer_stop(&dial->timer);
+    if (attempt.len == 0) {
+        attempt.code = errno;
+    } else if (dial->uses_errands) {
+        dial->errand = errand_connect(&attempt, dial->greeting, attempt_began, dial);
         return;
+    } else {
+        socket_begin_connect(&attempt);
     }
-    /* A peer on this machine has answered already, which spares waiting for the socket. */
-    if (getpeername(dial->fd, (struct sockaddr *)&address, &len) == 0) {
-        timer_stop(&dial->timer);
-        defer(&dial->success, attempt_succeeded);
-        return;
-    }
-    dial->code = ETIMEDOUT;
-    timer_set(&dial->timer, attempt_deadline(dial), attempt_failed);
-    fd_watch_start(&dial->watch, dial->fd, FD_WRITABLE, attempt_ended);
+    attempt_began(&attempt, dial);
 }
 
 static void looked_up(struct lookup *lookup, const struct ip_list *addresses, const char *problem)
@@ -147,7 +165,8 @@ static void looked_up(struct lookup *lookup, const struct ip_list *addresses, co
     try_next(dial);
 }
 
-struct dial *dial_start(const struct stream_target *target, nanos deadline,
+struct dial *dial_start(const struct stream_target *target, nanos deadline, bool uses_errands,
+                        struct buf *output,
                         void (*done)(int fd, const struct net_failure *failure, void *context), void *context)
 {
     struct dial *dial = NEW(struct dial);
@@ -156,6 +175,8 @@ struct dial *dial_start(const struct stream_target *target, nanos deadline,
         .port = target->port,
         .is_unix = !text_is_empty(target->unix_path),
         .speaks_first = target->speaks_first,
+        .uses_errands = uses_errands,
+        .greeting = target->speaks_first && !target->tls ? output : NULL,
         .deadline = deadline,
         .fd = -1,
         .code = ETIMEDOUT,

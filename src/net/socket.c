@@ -1,5 +1,7 @@
 #include "net/socket.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -27,9 +29,19 @@ void socket_keep_alive(int fd)
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
-void socket_delay_ack(int fd)
+void socket_begin_connect(struct connect_attempt *attempt)
 {
-    set_option(fd, IPPROTO_TCP, TCP_QUICKACK, 0);
+    struct sockaddr *address = (struct sockaddr *)&attempt->address;
+    attempt->fd = socket_open(address->sa_family);
+    if (attempt->fd >= 0 && attempt->speaks_first)
+        set_option(attempt->fd, IPPROTO_TCP, TCP_QUICKACK, 0);
+    if (attempt->fd < 0 || (connect(attempt->fd, address, attempt->len) < 0 && errno != EINPROGRESS)) {
+        attempt->code = errno;
+        close_fd(&attempt->fd);
+        return;
+    }
+    /* A peer on this machine has answered already, which spares waiting for the socket. */
+    attempt->is_connected = getpeername(attempt->fd, address, &attempt->len) == 0;
 }
 
 socklen_t unix_to_sockaddr(const char *path, struct sockaddr_storage *out)

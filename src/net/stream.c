@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "net/dial.h"
+#include "net/errands.h"
 #include "net/loop_internal.h"
 #include "net/tls_session.h"
 
@@ -46,6 +47,7 @@ struct stream {
     bool connected, paused, reading;
     bool input_ended, output_ending, output_ended;
     bool announcing, freed;
+    bool uses_errands;
 };
 
 /* What a stream needs only until it has a socket. */
@@ -79,6 +81,8 @@ void stream_free(struct stream *stream)
     end_opening(stream);
     if (stream->socket) {
         bufferevent_disable(stream->socket, EV_READ | EV_WRITE);
+        if (stream->uses_errands && !stream->session)
+            errand_close(stream_fd(stream));
         bufferevent_free(TAKE(stream->socket));
     }
     defer_cancel(&stream->announcement);
@@ -185,6 +189,7 @@ void stream_blame(const struct stream *stream, int code, const char *problem, st
                            : stream->session ? NET_TLS
                                              : NET_CONNECT;
     net_failure_set(failure, layer, text_or(stream->peer, "the peer"), code, problem);
+    failure->is_shortage = stream->opening && dial_waits_its_turn(stream->opening->dial);
 }
 
 static void fail_with(struct stream *stream, int code, const char *problem)
@@ -274,7 +279,8 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 static void attach(struct stream *stream, int fd, struct tls *tls, const char *server_name)
 {
     if (!tls) {
-        stream->socket = bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
+        stream->socket =
+            bufferevent_socket_new(loop_base(), fd, stream->uses_errands ? 0 : BEV_OPT_CLOSE_ON_FREE);
     } else if ((stream->session = tls_session_new(tls, server_name))) {
         enum bufferevent_ssl_state side =
             server_name ? BUFFEREVENT_SSL_CONNECTING : BUFFEREVENT_SSL_ACCEPTING;
@@ -349,7 +355,9 @@ struct stream *stream_connect(const struct stream_target *target, const struct s
     if (target->tls)
         opening->server_name = text_dup(text_or(target->server_name, text_or_empty(target->host)));
     opening->deadline = target->timeout ? nanos_add(clock_monotonic(), target->timeout) : NANOS_NEVER;
-    opening->dial = dial_start(target, opening->deadline, dialled, stream);
+    stream->uses_errands = target->is_brief && errands_would_pay();
+    opening->dial =
+        dial_start(target, opening->deadline, stream->uses_errands, &opening->output, dialled, stream);
     return stream;
 }
 

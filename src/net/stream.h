@@ -23,7 +23,7 @@ struct net_failure {
     /* "connect to 127.0.0.1:8500: Connection refused". ERROR_UNAVAILABLE, unless a size limit was passed
      * (ERROR_TOO_LARGE) or the request could not be sent as given (ERROR_INVALID). */
     struct error error;
-    bool is_shortage; /* See net/shortage.h: the peer was never tried. */
+    bool is_shortage; /* Of descriptors (see net/shortage.h) or time: the peer was never tried. */
 };
 
 /* "<the layer> <peer>: <problem>". A NULL `problem` is the meaning of `code`, an errno that may be 0. */
@@ -38,6 +38,7 @@ struct stream_target {
     const char *server_name; /* To send and verify, if not `host`. */
     nanos timeout;           /* For look-up, connecting and handshake together. 0 for none. */
     bool speaks_first;       /* It is written to at once, so the peer need not be woken before that. */
+    bool is_brief; /* There may be thousands a second: see net/errands.h. `drained` may then not be called. */
 };
 
 struct stream;

@@ -26,6 +26,7 @@ struct lane {
 static struct lane lanes[] = {
     [WORK_SYNC] = {"muster-sync", 1, PTHREAD_COND_INITIALIZER},
     [WORK_LOOKUP] = {"muster-lookup", MAX_LANE_THREADS, PTHREAD_COND_INITIALIZER},
+    [WORK_SOCKETS] = {"muster-sockets", 1, PTHREAD_COND_INITIALIZER},
     [WORK_SLOW] = {"muster-work", 4, PTHREAD_COND_INITIALIZER},
 };
 

@@ -5,9 +5,10 @@
 
 /* Each lane has its own threads, so nothing waits behind another lane's work. */
 enum work_lane {
-    WORK_SYNC,   /* The stores' writes. One thread: jobs run and complete in order. */
-    WORK_LOOKUP, /* Name look-ups. */
-    WORK_SLOW,   /* All else: removing directories, mounts, making keys. Several at once. */
+    WORK_SYNC,    /* The stores' writes. One thread: jobs run and complete in order. */
+    WORK_LOOKUP,  /* Name look-ups. */
+    WORK_SOCKETS, /* See net/errands.h. One thread. */
+    WORK_SLOW,    /* All else: removing directories, mounts, making keys. Several at once. */
 };
 
 /* Embed it in a struct that holds the job's input and result. */

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define DEFAULT_TIMEOUT (10 * SECOND)
+/* The wait for a batch must be a small part of it. */
+#define SHORTEST_BATCHED_TIMEOUT (200 * MILLISECOND)
 
 void probe_cancel(struct probe *probe)
 {
@@ -92,6 +94,7 @@ int probe_connect(struct probe *probe, const struct probe_peer *peer, const stru
         .speaks_first = peer->speaks_first,
         .timeout = MAX(1, probe->timer.deadline - clock_monotonic()),
     };
+    target.is_brief = target.timeout >= SHORTEST_BATCHED_TIMEOUT;
     if (peer->tls && !(target.tls = tls_client_shared(probe->tls_skip_verify, peer->http2, err)))
         return -1;
     stream_free(probe->stream);

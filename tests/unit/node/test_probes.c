@@ -1,9 +1,11 @@
 #include "unit/net/rig.h"
 
+#include "net/errands.h"
 #include "node/probes/probe.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct run {
     bool done;
@@ -218,4 +220,57 @@ TEST(a_grpc_probe_passes_only_while_serving)
         answer_grpc(&server, 1, '0');
         expect(&run, PROBE_PASSING, "/store: success");
     }
+}
+
+static struct probe *start_in_a_crowd(struct run *run, const struct raw_server *server,
+                                      struct probe_options options)
+{
+    while (!errands_would_pay())
+        continue;
+    return start(run, server, options.kind == PROBE_HTTP ? "http://" : "", "", options);
+}
+
+TEST(a_probe_in_a_batch_sends_its_request_once_and_closes)
+{
+    SERVER_AND_RUN;
+    static const int body_sizes[] = {1, 8000000}; /* The second is more than one send takes. */
+    for (size_t i = 0; i < ARRAY_LEN(body_sizes); i++) {
+        AUTO(free_text) char *body = text_format("%0*d", body_sizes[i], 7);
+        start_in_a_crowd(&run, &server, (struct probe_options){.method = "PUT", .body = body});
+        struct raw *peer = raw_server_expect(&server, i, "\r\n\r\n");
+        turn_until(peer->got.len >= strlen(body));
+        raw_send(peer, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+        expect(&run, PROBE_PASSING, "200 OK");
+        turn_until(peer->closed);
+        assert_true(text_equal(buf_text(&peer->got), body));
+    }
+}
+
+TEST(a_probe_in_a_batch_may_be_refused_or_cancelled)
+{
+    SERVER_AND_RUN;
+    probe_cancel(start_in_a_crowd(&run, &server, (struct probe_options){0}));
+    rig_settle();
+    assert_int_equal(server.accepted, 0);
+
+    start_in_a_crowd(&run, &server, (struct probe_options){.kind = PROBE_TCP});
+    expect(&run, PROBE_PASSING, "Success");
+    turn_until(server.accepted == 1 && server.peers[0].closed);
+
+    struct raw_server gone;
+    raw_server_open(&gone);
+    raw_server_close(&gone);
+    rig_settle();
+    start_in_a_crowd(&run, &gone, (struct probe_options){0});
+    expect(&run, PROBE_CRITICAL, "Connection refused");
+    assert_false(run.result.was_not_run);
+}
+
+TEST(a_probe_whose_time_passes_before_its_batch_is_back_blames_no_task)
+{
+    SERVER_AND_RUN;
+    start_in_a_crowd(&run, &server, (struct probe_options){.timeout = SECOND});
+    usleep(1100000);
+    turn_until(run.done);
+    assert_true(run.result.was_not_run);
 }
