@@ -257,11 +257,8 @@ TEST(a_probe_in_a_batch_may_be_refused_or_cancelled)
     expect(&run, PROBE_PASSING, "Success");
     turn_until(server.accepted == 1 && server.peers[0].closed);
 
-    struct raw_server gone;
-    raw_server_open(&gone);
-    raw_server_close(&gone);
-    rig_settle();
-    start_in_a_crowd(&run, &gone, (struct probe_options){0});
+    listener_close(TAKE(server.listener));
+    start_in_a_crowd(&run, &server, (struct probe_options){0});
     expect(&run, PROBE_CRITICAL, "Connection refused");
     assert_false(run.result.was_not_run);
 }
