@@ -133,10 +133,23 @@ static bool space_between_brackets(int kind, int next)
     return bracket_change(kind) <= 0 && bracket_change(next) >= 0;
 }
 
+/* Without its spaces, "1 .5" or "1 .e2" would be one number. */
+static bool is_dot_that_a_number_would_take(const struct layout *layout, size_t at)
+{
+    if (at == 0 || kind_at(layout, at) != '.' || kind_at(layout, at - 1) != TOKEN_NUMBER)
+        return false;
+    const struct hcl_token *dot = &layout->tokens.items[at];
+    bool has_space = dot[-1].end < dot->start || dot->end < dot[1].start;
+    return has_space && (dot[1].kind == TOKEN_NUMBER || token_starts_with(layout, at + 1, "e") ||
+                         token_starts_with(layout, at + 1, "E"));
+}
+
 static bool space_after(const struct layout *layout, size_t at, int before)
 {
     int kind = kind_at(layout, at);
     int next = kind_at(layout, at + 1);
+    if (is_dot_that_a_number_would_take(layout, at + 1))
+        return true;
     if ((kind == TOKEN_NAME && next == '(') || kind == '.' || next == '.' || next == ',' ||
         next == TOKEN_ELLIPSIS)
         return false;

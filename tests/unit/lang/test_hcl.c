@@ -308,6 +308,15 @@ TEST(a_node_expands_a_string_against_flat_names)
     assert_contains(err.message, "\"%%%{\"");
 }
 
+TEST(formatting_joins_no_tokens_into_a_number)
+{
+    const char *text = "a = [1 .5, 1 .e2, 1 . e, b.0 .c]\n";
+    AUTO(diagnostics_clear) struct diagnostics diagnostics = {0};
+    AUTO(buf_clear) struct buf out = {0};
+    assert_int_equal(hcl_format(&(struct source){"f", text, strlen(text)}, &out, &diagnostics), 0);
+    assert_string_equal(out.data, "a = [1 .5, 1 .e2, 1 .e, b.0.c]\n");
+}
+
 TEST(formatting_indents_spaces_and_aligns)
 {
     const char *text = "a \"b\"{\nc=-1 # one\n\tlong=[for x in[1,2]:x*2] # two\nd={\ne=\"${ f( 1 ) "
