@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A busy server's turns are long, and its nodes' heartbeats must not wait in the queue for many of them. */
-#define ACCEPTS_PER_TURN 512
+#define MAX_ACCEPTS_PER_TURN 512
 #define REST_TIME (100 * MILLISECOND)
 
 struct listener {
@@ -51,7 +51,9 @@ static void rest(struct listener *listener, int code)
 static void accept_some(struct fd_watch *watch, UNUSED unsigned events)
 {
     struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    /* Whoever is turned away to make room gives its descriptor back only after this turn. */
+    size_t most = MIN(descriptor_limit() / 32 + 1, MAX_ACCEPTS_PER_TURN);
+    for (size_t i = 0; i < most; i++) {
         struct sockaddr_storage address = {0};
         socklen_t len = sizeof address;
         int fd = accept4(watch->fd, (struct sockaddr *)&address, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);

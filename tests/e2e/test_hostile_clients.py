@@ -3,6 +3,7 @@
 import os
 import resource
 import select
+import signal
 import socket
 from contextlib import suppress
 
@@ -100,7 +101,9 @@ def test_unfinished_handshakes_crowd_out_nobody(muster, tmp_path):
     muster.api = files.api(API)
     muster.start(files.config("server"), "limits { http_max_conns_per_client = 50 }")
     limit_open_files(muster)
+    os.kill(muster.process.pid, signal.SIGSTOP)  # So that all of them are waiting at once.
     flood = [connect(port, b"\x16\x03\x01", source=2) for port in (API, RPC) for _ in range(FLOOD)]
+    os.kill(muster.process.pid, signal.SIGCONT)
     muster.api.put("/v1/var/a", {"Items": {"a": "b"}})
     assert "Too many open files" not in muster.log
     for client in flood:
