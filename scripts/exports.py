@@ -22,6 +22,7 @@ FOR_TESTS = {
     "ip_equal": "the fuzzer compares an address with itself, printed and parsed",
     "metric_filter_allows": "its rules are tested without a scrape",
     "random_next": "tests draw whole words from a seed",
+    "spare_blocks_start": "the loop calls it too, but not in a build with ASan",
     "state_deployment": "the scheduler's tests follow a deployment that is no longer the latest",
     "type_desired_status": "the simulation names statuses in its verdicts",
     "type_mesh_instances": "fuzzed on its own",

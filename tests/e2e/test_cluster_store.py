@@ -114,6 +114,7 @@ def test_etcd_over_tls_is_compacted_and_said_to_be_full():
     )
     follower.host.heal()
     wait_for(lambda: paths(follower, "?stale") == {"churn"})
+    wait_for(lambda: "in touch with etcd again" in follower.log)  # A full etcd grants no lease.
 
     kept = {"churn"}
     while (reply := put(leader, f"kept/{len(kept)}", BIG)).status == 200:
