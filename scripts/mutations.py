@@ -27,6 +27,11 @@ class Mutation:
     old: str
     new: str
     is_rare: bool = False  # It may take thousands of seeds, so it is left to `make soak`.
+    also: tuple[str, str] | None = None  # Another edit, of what would otherwise hide the fault.
+
+    @property
+    def edits(self) -> list[tuple[str, str]]:
+        return [(self.old, self.new), *([self.also] if self.also else [])]
 
 
 MUTATIONS = [
@@ -153,6 +158,7 @@ MUTATIONS = [
         "runner->is_stepping = true;\n    vec_each",
         "vec_each",
         True,
+        also=(" && stops_are_stored(runner))", ")"),
     ),
     Mutation("records-not-swept", 14, "node/runtime.c", "records_sweep(", "(void)(", True),
     Mutation(
@@ -181,7 +187,7 @@ def replace_after(command: list[str], flag: str, value: Path) -> None:
 
 def build_mutant(mutation: Mutation, text: str, folder: Path) -> Path:
     source, mutant = folder / "mutated.c", folder / "sim"
-    source.write_text(text.replace(mutation.old, mutation.new))
+    source.write_text(text)
     compile_it = command_for(f"libcore.a.p/src_{mutation.file.replace('/', '_')}.o")
     compile_it = [word for word in compile_it if Path(word).name != "ccache"]
     for flag, path in {"-c": source, "-o": folder / "mutated.o", "-MF": folder / "mutated.d"}.items():
@@ -198,11 +204,13 @@ def build_mutant(mutation: Mutation, text: str, folder: Path) -> Path:
 def try_mutation(mutation: Mutation) -> tuple[bool, str]:
     """Whether it was caught, and how."""
     text = (ROOT / "src" / mutation.file).read_text()
-    if (found := text.count(mutation.old)) != 1:
-        return (
-            False,
-            f"it no longer applies: src/{mutation.file} has {mutation.old!r} {found} times. Write it anew.",
-        )
+    for old, new in mutation.edits:
+        if (found := text.count(old)) != 1:
+            return (
+                False,
+                f"it no longer applies: src/{mutation.file} has {old!r} {found} times. Write it anew.",
+            )
+        text = text.replace(old, new)
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
         try:
             mutant = build_mutant(mutation, text, Path(folder))
