@@ -18,6 +18,8 @@ struct spare {
 
 static _Thread_local struct {
     struct spare *first[BINS];
+    /* Blocks asked for, less those kept since. Some sizes are only ever freed, having come from realloc. */
+    size_t owed[BINS];
     size_t bytes;
     bool is_on;
 } spares;
@@ -38,9 +40,11 @@ static void *take_first(size_t bin)
 
 void spare_blocks_flush(void)
 {
-    for (size_t bin = 0; bin < BINS; bin++)
+    for (size_t bin = 0; bin < BINS; bin++) {
         while (spares.first[bin])
             free(take_first(bin));
+        spares.owed[bin] = 0;
+    }
 }
 
 void spare_blocks_stop(void)
@@ -52,7 +56,10 @@ void spare_blocks_stop(void)
 void *spare_block_take(size_t size)
 {
     size_t bin = size <= EXTRA ? 1 : (size - EXTRA - 1) / STEP + 1;
-    return bin < BINS && spares.first[bin] ? take_first(bin) : NULL;
+    if (bin >= BINS || !spares.is_on)
+        return NULL;
+    spares.owed[bin]++;
+    return spares.first[bin] ? take_first(bin) : NULL;
 }
 
 bool spare_block_keep(void *block)
@@ -66,8 +73,9 @@ bool spare_block_keep(void *block)
         abort();
     }
     size_t bin = (size - EXTRA) / STEP;
-    if (spares.bytes + size > SPARE_BYTES_MAX)
+    if (spares.owed[bin] == 0 || spares.bytes + size > SPARE_BYTES_MAX)
         return false;
+    spares.owed[bin]--;
     *spare = (struct spare){spares.first[bin], &spares};
     spares.first[bin] = spare;
     spares.bytes += bin * STEP + EXTRA;

@@ -11,7 +11,7 @@ enum {
     SPARE_BYTES_MAX = 16 << 20
 };
 
-/* From now on this thread keeps what it gives to mem_free. No other does. */
+/* From now on this thread keeps what it gives to mem_free, of the sizes that it asks for. No other does. */
 void spare_blocks_start(void);
 /* Gives them all back to malloc. */
 void spare_blocks_flush(void);

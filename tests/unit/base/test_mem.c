@@ -27,12 +27,25 @@ TEST(a_freed_block_is_used_again_only_for_what_fits_in_it)
     spare_blocks_stop();
 }
 
+TEST(no_more_blocks_of_a_size_are_kept_than_were_asked_for)
+{
+    spare_blocks_start();
+    assert_null(spare_block_take(40));
+    assert_true(spare_block_keep(malloc(40)));
+    void *unasked = malloc(40);
+    assert_false(spare_block_keep(unasked));
+    free(unasked);
+    spare_blocks_stop();
+}
+
 TEST(spare_blocks_are_bounded_and_given_back)
 {
     enum {
         SIZE = 1000
     };
     spare_blocks_start();
+    for (int i = 0; i < 2 * SPARE_BYTES_MAX / SIZE; i++)
+        assert_null(spare_block_take(SIZE));
     size_t kept = 0;
     void *block;
     while (kept <= SPARE_BYTES_MAX / SIZE && spare_block_keep(block = malloc(SIZE)))
