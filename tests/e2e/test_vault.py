@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import signal
 import ssl
 
@@ -215,6 +216,23 @@ def test_tokens_come_from_a_role_and_are_renewed_and_replaced(muster, vault):
 
     refused = run(muster, user(policies=["server"]), name="refused", status="failed")
     assert "must be subset" in messages(muster, refused, "Setup Failure")[0]
+
+
+def test_a_new_token_that_cannot_be_written_is_written_later(muster, vault):
+    vault.api.post("/v1/auth/token/roles/tasks", {"allowed_policies": "app", "period": "4s", "orphan": True})
+    muster.start(vault.config(create_from_role="tasks", token=ROOT_TOKEN))
+    allocation = run(muster, user(policies=["app"], change_mode="signal"))
+    file = directory_of(muster, allocation) / TOKEN_FILE
+    first = file.read_text()
+    file.unlink()
+    (file / "in-the-way").mkdir(parents=True)
+
+    vault.api.post("/v1/auth/token/revoke", {"token": first})
+    wait_for_message(muster, allocation, "Vault", "cannot write the new token")
+    assert "Signaling" not in event_types(muster, allocation, "app")
+    shutil.rmtree(file)
+    wait_for(lambda: "hup" in muster.task_log(allocation, "app"), "the signal")
+    assert vault.accepts(file.read_text())
 
 
 def test_a_sealed_or_absent_vault_kills_no_task(muster, vault):

@@ -21,9 +21,9 @@ struct token_step {
     bool needs_token; /* It has none, or one that cannot be renewed. */
     bool has_news;    /* The task was started with an earlier token. */
     nanos ttl;
-    unsigned failures;
+    unsigned failures, write_failures;
 
-    struct timer timer;
+    struct timer timer, rewrite;
     struct deferred review;
     struct server_call *server_call;
     struct vault_call call;
@@ -81,7 +81,8 @@ static void review(struct deferred *deferred)
 {
     struct token_step *step = CONTAINER_OF(deferred, struct token_step, review);
     struct task_runner *task = step->task;
-    if (!step->has_news || step->write || task_runner_machine(task)->phase != PHASE_RUNNING)
+    if (!step->has_news || step->write || step->write_failures > 0 ||
+        task_runner_machine(task)->phase != PHASE_RUNNING)
         return;
     step->has_news = false;
     const struct vault *spec = task_runner_task(task)->vault;
@@ -100,18 +101,34 @@ static void notice_token(void *state)
         defer(&step->review, review);
 }
 
+static void hand_over(struct token_step *step);
+
+static void write_again(struct timer *timer)
+{
+    struct token_step *step = CONTAINER_OF(timer, struct token_step, rewrite);
+    if (task_vault_token(step->task))
+        hand_over(step);
+}
+
 static void on_written(void *context, UNUSED struct buf *content, const struct error *err)
 {
     struct token_step *step = context;
     step->write = NULL;
     if (step->is_preparing) {
         step->is_preparing = false;
+        step->write_failures = 0;
         task_step_done(step->task, "Setup Failure", err);
         return;
     }
-    if (err)
-        task_runner_event(step->task, "Vault", "Vault: cannot write the new token: %s", err->message);
-    notice_token(step);
+    if (!err) {
+        step->write_failures = 0;
+        notice_token(step);
+        return;
+    }
+    if (step->write_failures++ == 0)
+        task_runner_event(step->task, "Vault", "Vault: cannot write the new token, and will keep trying: %s",
+                          err->message);
+    timer_set_after(&step->rewrite, vault_retry_delay(step->write_failures), write_again);
 }
 
 static void hand_over(struct token_step *step)
@@ -120,6 +137,7 @@ static void hand_over(struct token_step *step)
     const char *token = task_vault_token(step->task);
     struct error err;
     task_file_cancel(TAKE(step->write));
+    timer_stop(&step->rewrite);
     if (task_runner_task(step->task)->vault->disable_file)
         on_written(step, NULL, NULL);
     else if (task_path_resolve(step->task, "secrets/vault_token", PATH_TO_WRITE, &path, &err) < 0)
@@ -291,6 +309,7 @@ static void prepare_token(void *state)
     step->is_preparing = true;
     step->has_news = false;
     task_file_cancel(TAKE(step->write));
+    timer_stop(&step->rewrite);
     resume_token(step);
     if (!step->needs_token)
         hand_over(step);
@@ -300,6 +319,7 @@ static void close_token(void *state)
 {
     struct token_step *step = state;
     timer_stop(&step->timer);
+    timer_stop(&step->rewrite);
     defer_cancel(&step->review);
     server_call_cancel(step->server_call);
     vault_call_cancel(&step->call);
