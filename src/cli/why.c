@@ -7,6 +7,7 @@
 #include "cli/client.h"
 #include "cli/output.h"
 #include "cli/views.h"
+#include "model/job_service.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -179,8 +180,7 @@ static char *who_of(const struct value *moment, bool names_allocation)
     AUTO(buf_clear) struct buf who = {0};
     if (names_allocation)
         buf_printf(&who, "%-8s  ", id_text(allocation).text);
-    /* An unnamed check is called `service: "web" check`. */
-    if (text_equal(source, "check") && text_starts_with(name, "service: \""))
+    if (text_equal(source, "check") && check_name_is_default(name))
         buf_printf(&who, "check of %s", text_at(moment, "Service"));
     else
         buf_printf(&who, "%s%s%s", text_equal(source, "registry") ? "service" : source, *name ? " " : "",

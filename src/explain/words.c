@@ -77,7 +77,7 @@ struct phrase argument_of(const char *word)
 struct phrase the_check(const char *name)
 {
     const char *service = text_after(name, "service: ");
-    if (service && text_ends_with(service, "\" check"))
+    if (check_name_is_default(name))
         return phrase_of("the check of %.*s", (int)(strlen(service) - strlen(" check")), service);
     return phrase_of("check \"%s\"", text_or_empty(name));
 }

@@ -74,6 +74,11 @@ static void inherit_check_restart(struct service_check *check, const struct chec
     check->check_restart->ignore_warnings |= from_service->ignore_warnings;
 }
 
+bool check_name_is_default(const char *name)
+{
+    return text_starts_with(name, "service: \"") && text_ends_with(name, "\" check");
+}
+
 static void canonicalize_check(struct service_check *check, const struct service *service)
 {
     if (text_is_empty(check->name))

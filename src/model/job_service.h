@@ -70,6 +70,8 @@ enum service_check_kind {
 };
 
 enum service_check_kind service_check_kind(const struct service_check *check);
+/* Whether it is what Nomad calls a check that has no name: `service: "web" check`. */
+bool check_name_is_default(const char *name);
 
 struct service {
     uint64_t unset;

@@ -22,7 +22,7 @@ static void report(const struct validator *v, enum severity severity, const void
         add_context(&message, "task", v->task->name);
     if (v->service)
         add_context(&message, "service", v->service->name);
-    if (v->check && !text_starts_with(v->check->name, "service: \""))
+    if (v->check && !check_name_is_default(v->check->name))
         add_context(&message, "check", v->check->name);
     if (message.len)
         buf_add_text(&message, ": ");

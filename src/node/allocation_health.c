@@ -20,12 +20,14 @@ static char *blame_check(const struct allocation_runner *runner, const char **ta
         if (check->is_acceptable)
             continue;
         *task = check->task;
+        AUTO(free_text)
+        char *which = check_name_is_default(check->name) ? text_dup("the check")
+                                                         : text_format("check \"%s\"", check->name);
         if (!check->is_evidence)
-            return text_format("check \"%s\" of service \"%s\" has given no result", check->name,
-                               check->service);
+            return text_format("%s of service \"%s\" has given no result", which, check->service);
         AUTO(free_text)
         char *output = health_output_excerpt(check->definition, check->output, OUTPUT_IN_REASON_MAX);
-        return text_format("check \"%s\" of service \"%s\" is not passing: %s", check->name, check->service,
+        return text_format("%s of service \"%s\" is not passing: %s", which, check->service,
                            text_or_empty(output));
     }
     return NULL;

@@ -282,7 +282,7 @@ def test_a_failed_deployment_says_which_check_failed_and_what_the_task_printed(m
     update = block("update", min_healthy_time="100ms", healthy_deadline="1s", progress_deadline="30s")
     broken = task("t", shell(r"printf 'no \033[2Jconfig\n' >&2; sleep 600"))
     said = Cli(BUILD / "muster", muster)("run", muster.write(job(HTTP_PORT, update, SERVICE, broken)), code=1)
-    assert "(job.group[0])" in said and '"web" check' in said and "Connection refused" in said
+    assert "(job.group[0])" in said and 'the check of service "web"' in said and "Connection refused" in said
     assert r"no \x1b[2Jconfig" in said and "\x1b" not in said
 
 
