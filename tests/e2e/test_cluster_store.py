@@ -92,7 +92,8 @@ def test_etcd_over_tls_is_compacted_and_said_to_be_full():
     authority = Authority()
     certificate, key = authority.issue("etcd", "IP:10.77.0.1,IP:127.0.0.1")
     flags = [f"--cert-file={certificate}", f"--key-file={key}", f"--trusted-ca-file={authority.certificate}"]
-    etcd = Etcd(1, *flags, "--client-cert-auth", f"--quota-backend-bytes={32 << 20}", scheme="https")
+    # The history of the churn below takes 27 MiB, and more while a busy etcd has yet to free its pages.
+    etcd = Etcd(1, *flags, "--client-cert-auth", f"--quota-backend-bytes={48 << 20}", scheme="https")
     etcd.members[0].api.tls = authority.client_context()
     etcd.settings = ['ca_file = "%s"' % authority.certificate]
     etcd.settings += ['cert_file = "%s"\nkey_file = "%s"' % authority.issue("server")]
