@@ -79,7 +79,8 @@ sim:
 
 # A long run is one of those below, or a file tests/e2e/soak_NAME.py. Without T, all of them in turn.
 soaks = simulation mutations sanitizers threads $(patsubst tests/e2e/soak_%.py,%,$(wildcard tests/e2e/soak_*.py))
-soak: $(addprefix soak-,$(or $(T),$(soaks)))
+# Other goals give T colons (pytest's FILE::TEST), which make would read as a part of this rule.
+soak: $(addprefix soak-,$(or $(subst :,\:,$(T)),$(soaks)))
 
 SEEDS ?= 100000
 first_seed = $(if $(filter command line,$(origin FROM)),$(FROM),2001)
